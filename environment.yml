@@ -1,0 +1,38 @@
+# Everything that builds, tests and lints pinscope. ./dev creates it and caches it outside the checkout.
+name: pinscope
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # The old sysroot lets the binaries run on clusters with glibc 2.28.
+  - gxx_linux-64=14.4
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - clang-format=22.1.0
+  - clang-tools=22.1.0
+  - cli11=2.7
+  - elfutils=0.194
+  - fmt=12.2
+  - gtest=1.17
+  - gmock=1.17
+  - nlohmann_json=3.12
+  - zstd=1.5.7
+  - zstd-static=1.5.7
+  # Only the headers of these are used: nothing links to CUDA.
+  - cuda-version=13.1
+  - cuda-cudart-dev=13.1
+  - cuda-crt-dev_linux-64=13.1
+  - cuda-cupti-dev=13.1
+  - cuda-nvml-dev=13.1
+  - python=3.12
+  - pip
+  - pip:
+      - torch==2.11.0
+      - numpy==2.3.*
+      - pytest==9.0.*
+      - pytest-xdist==3.8.*
+      - jsonschema==4.25.*
+      - mypy==1.19.*
+      - ruff==0.14.*
