@@ -1,0 +1,61 @@
+// Calls of the runtime and the driver that leave nothing for the stand-in to remember.
+#include "dryrun/api/status.h"
+
+// Launches.
+PINSCOPE_COMPUTES(cudaLaunchKernelExC)
+PINSCOPE_COMPUTES(cudaLaunchCooperativeKernel)
+PINSCOPE_COMPUTES(cudaGraphLaunch)
+PINSCOPE_COMPUTES(cuLaunchKernel)
+PINSCOPE_COMPUTES(cuLaunchKernelEx)
+PINSCOPE_COMPUTES(cuLaunchCooperativeKernel)
+
+// Queued work is always complete.
+PINSCOPE_NO_EFFECT(cudaEventQuery)
+PINSCOPE_NO_EFFECT(cudaStreamQuery)
+PINSCOPE_NO_EFFECT(cuStreamQuery)
+
+// Device code is never loaded.
+PINSCOPE_NO_EFFECT(__cudaRegisterFatBinaryEnd)
+PINSCOPE_NO_EFFECT(__cudaRegisterHostVar)
+PINSCOPE_NO_EFFECT(__cudaRegisterUnifiedTable)
+PINSCOPE_NO_EFFECT(__cudaRegisterVar)
+PINSCOPE_NO_EFFECT(__cudaUnregisterFatBinary)
+PINSCOPE_NO_EFFECT(cudaMemcpyToSymbol)
+PINSCOPE_NO_EFFECT(cudaMemcpyToSymbolAsync)
+PINSCOPE_NO_EFFECT(cudaGraphDestroy)
+PINSCOPE_NO_EFFECT(cudaGraphExecDestroy)
+PINSCOPE_NO_EFFECT(cudaGraphUpload)
+PINSCOPE_NO_EFFECT(cuModuleUnload)
+PINSCOPE_NO_EFFECT(cuLibraryUnload)
+PINSCOPE_NO_EFFECT(cuTensorMapEncodeTiled)
+
+PINSCOPE_MAKES_HANDLE(cuModuleLoad)
+PINSCOPE_MAKES_HANDLE(cuModuleLoadData)
+PINSCOPE_MAKES_HANDLE(cuModuleLoadDataEx)
+PINSCOPE_MAKES_HANDLE(cuModuleLoadFatBinary)
+PINSCOPE_MAKES_HANDLE(cuModuleGetFunction)
+PINSCOPE_MAKES_HANDLE(cuLibraryLoadData)
+PINSCOPE_MAKES_HANDLE(cuLibraryGetKernel)
+PINSCOPE_MAKES_HANDLE(cuLibraryGetModule)
+PINSCOPE_MAKES_HANDLE(cuKernelGetFunction)
+
+// Tuning, hints and permissions.
+PINSCOPE_NO_EFFECT(cudaDeviceSetCacheConfig)
+PINSCOPE_NO_EFFECT(cudaDeviceSetGraphMemAttribute)
+PINSCOPE_NO_EFFECT(cudaDeviceGraphMemTrim)
+PINSCOPE_NO_EFFECT(cudaFuncSetAttribute)
+PINSCOPE_NO_EFFECT(cudaFuncSetCacheConfig)
+PINSCOPE_NO_EFFECT(cudaKernelSetAttributeForDevice)
+PINSCOPE_NO_EFFECT(cudaMemAdvise)
+PINSCOPE_NO_EFFECT(cudaMemAdvise_v2)
+PINSCOPE_NO_EFFECT(cudaMemPrefetchAsync)
+PINSCOPE_NO_EFFECT(cudaMemPrefetchAsync_v2)
+PINSCOPE_NO_EFFECT(cudaMemPoolSetAccess)
+PINSCOPE_NO_EFFECT(cudaProfilerStart)
+PINSCOPE_NO_EFFECT(cudaProfilerStop)
+PINSCOPE_NO_EFFECT(cudaSetDeviceFlags)
+PINSCOPE_NO_EFFECT(cudaStreamAttachMemAsync)
+PINSCOPE_NO_EFFECT(cuFuncSetAttribute)
+PINSCOPE_NO_EFFECT(cuFuncSetCacheConfig)
+PINSCOPE_NO_EFFECT(cuKernelSetAttribute)
+PINSCOPE_NO_EFFECT(cuMemSetAccess)

@@ -1,0 +1,108 @@
+#include "dryrun/model/contents.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "dryrun/model/calling_operator.h"
+#include "dryrun/model/contexts.h"
+#include "dryrun/model/guarded.h"
+#include "dryrun/model/known_bytes.h"
+#include "dryrun/model/notes.h"
+
+namespace pinscope::dryrun {
+namespace {
+
+thread_local bool last_kernel_tested_all = false;
+
+bool on_device(const void* pointer) { return is_device_address(address_of(pointer)); }
+
+// A page that was never touched reads as zero already, and writing it would make it resident.
+void zero_resident_pages(std::span<std::byte> memory) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const Address start = address_of(memory.data());
+  const Address end = start + memory.size();
+  std::array<unsigned char, 4096> resident{};
+  for (Address batch = start / page * page; batch < end; batch += resident.size() * page) {
+    const std::size_t bytes = std::min(end - batch, resident.size() * page);
+    if (mincore(reinterpret_cast<void*>(batch), bytes, resident.data()) != 0) resident.fill(1);
+    for (std::size_t offset = 0; offset < bytes; offset += page) {
+      if ((resident[offset / page] & 1) == 0) continue;
+      const auto part =
+          memory.subspan(std::max(batch + offset, start) - start,
+                         std::min(batch + offset + page, end) - std::max(batch + offset, start));
+      // Some kernels call every page resident, and a page that was only read costs nothing yet.
+      if (part.front() != std::byte{0} ||
+          std::memcmp(part.data(), part.data() + 1, part.size() - 1) != 0) {
+        std::ranges::fill(part, std::byte{0});
+      }
+    }
+  }
+}
+
+void note_invented_read(const char* value) {
+  const std::string name = calling_operator();
+  const std::string reader = name.empty() ? "the job" : "the operator " + name;
+  note_invented("Values that " + reader + " read back from the GPU were made up (" + value +
+                "), so sizes and branches that depend on them may differ in a real run.");
+}
+
+void copy_to_host(std::span<std::byte> to, Address from) {
+  if (to.size() <= KnownBytes::kMaxWrite) {
+    std::ranges::fill(to, std::byte{0});
+  } else {
+    zero_resident_pages(to);
+  }
+  if (Guarded<KnownBytes>()->read(from, to) == to.size()) return;
+  const bool is_verdict = last_kernel_tested_all && to.size() == sizeof(bool);
+  if (is_verdict) to.front() = std::byte{1};
+  note_invented_read(is_verdict ? "true" : "zero");
+}
+
+}  // namespace
+
+void copy_bytes(void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  if (on_device(to) && on_device(from)) {
+    Guarded<KnownBytes>()->copy(address_of(to), address_of(from), bytes);
+  } else if (on_device(to)) {
+    Guarded<KnownBytes>()->write(address_of(to), {static_cast<const std::byte*>(from), bytes});
+  } else if (on_device(from)) {
+    copy_to_host({static_cast<std::byte*>(to), bytes}, address_of(from));
+  } else {
+    std::memmove(to, from, bytes);
+  }
+}
+
+void fill_bytes(void* start, int value, std::size_t bytes) {
+  if (bytes == 0) return;
+  if (!on_device(start)) {
+    std::memset(start, value, bytes);
+  } else if (bytes > KnownBytes::kMaxWrite) {
+    forget_bytes(start, bytes);
+  } else {
+    Guarded<KnownBytes>()->write(address_of(start),
+                                 std::vector(bytes, static_cast<std::byte>(value)));
+  }
+}
+
+bool read_known_bytes(const void* start, std::span<std::byte> values) {
+  return Guarded<KnownBytes>()->read(address_of(start), values) == values.size();
+}
+
+void forget_bytes(const void* start, std::size_t bytes) {
+  Guarded<KnownBytes>()->forget(address_of(start), bytes);
+}
+
+void run_kernel(bool tests_all) {
+  use_current_device();
+  last_kernel_tested_all = tests_all;
+  Guarded<KnownBytes>()->forget_all();
+}
+
+}  // namespace pinscope::dryrun

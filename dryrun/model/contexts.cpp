@@ -1,0 +1,49 @@
+#include "dryrun/model/contexts.h"
+
+#include <set>
+
+#include "dryrun/model/guarded.h"
+#include "dryrun/model/notes.h"
+
+namespace pinscope::dryrun {
+namespace {
+
+struct Contexts {
+  std::set<int> devices;
+};
+
+thread_local int thread_device = 0;
+thread_local bool thread_has_context = false;
+
+}  // namespace
+
+int current_device() { return thread_device; }
+
+bool has_current_context() { return thread_has_context; }
+
+void set_current_device(int device) {
+  create_context(device);
+  thread_device = device;
+  thread_has_context = true;
+}
+
+void clear_current_context() {
+  thread_device = 0;
+  thread_has_context = false;
+}
+
+int use_current_device() {
+  if (!thread_has_context) set_current_device(thread_device);
+  return thread_device;
+}
+
+void create_context(int device) {
+  if (!Guarded<Contexts>()->devices.insert(device).second) return;
+  note_allowance(
+      "The CUDA context and loaded kernels are not counted: allow 0.3 to 1 GiB more for each "
+      "process on a GPU.");
+}
+
+bool has_context(int device) { return Guarded<Contexts>()->devices.contains(device); }
+
+}  // namespace pinscope::dryrun

@@ -1,0 +1,43 @@
+#include "dryrun/model/host_memory.h"
+
+#include <sys/mman.h>
+
+#include "dryrun/model/ranges.h"
+
+namespace pinscope::dryrun {
+
+std::optional<HostMemory::Range> HostMemory::find(Address address) const {
+  const auto found = find_containing(ranges_, address);
+  return found == ranges_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void* HostMemory::allocate(const Range& range) {
+  void* start = mmap(nullptr, range.bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  ranges_.insert_or_assign(address_of(start), range);
+  return start;
+}
+
+bool HostMemory::free(void* start, HostKind kind) {
+  const auto found = ranges_.find(address_of(start));
+  if (found == ranges_.end() || found->second.kind != kind) return false;
+  munmap(start, found->second.bytes);
+  ranges_.erase(found);
+  return true;
+}
+
+bool HostMemory::register_range(Address start, std::size_t bytes, int device) {
+  if (overlaps(ranges_, start, bytes)) return false;
+  ranges_.emplace(start, Range{bytes, HostKind::kRegistered, device});
+  return true;
+}
+
+bool HostMemory::unregister_range(Address start) {
+  const auto found = ranges_.find(start);
+  if (found == ranges_.end() || found->second.kind != HostKind::kRegistered) return false;
+  ranges_.erase(found);
+  return true;
+}
+
+}  // namespace pinscope::dryrun
