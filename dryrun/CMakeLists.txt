@@ -12,11 +12,15 @@ set_source_files_properties(${refusals} PROPERTIES COMPILE_OPTIONS "-O0;-g0")
 
 add_library(pinscope-dryrun MODULE
   api/cublas.cpp
+  api/cudnn.cpp
+  api/cupti.cpp
   api/device_properties.cpp
   api/driver_devices.cpp
   api/driver_memory.cpp
   api/entry_points.cpp
   api/memory.cpp
+  api/nccl_collectives.cpp
+  api/nccl_communicators.cpp
   api/nvml.cpp
   api/runtime_copies.cpp
   api/runtime_devices.cpp

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "dryrun/api/refusal.h"
 #include "dryrun/api/status.h"
 
 using namespace pinscope::dryrun;
@@ -54,4 +55,19 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, 
 CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t,
                           CUdriverProcAddressQueryResult* query) {
   return look_up<CUresult>(name, function, version, query);
+}
+
+// The driver's undocumented tables. NVIDIA's compilers look for a cache in them and do without;
+// anyone else is a private copy of the CUDA runtime, which cannot.
+CUresult cuGetExportTable(const void** table, const CUuuid*) {
+  answer(table, nullptr);
+  Dl_info caller{};
+  dladdr(__builtin_return_address(0), &caller);
+  std::string library = caller.dli_fname == nullptr ? "" : caller.dli_fname;
+  library.erase(0, library.rfind('/') + 1);
+  if (library.starts_with("libnvrtc") || library.starts_with("libnvJitLink")) {
+    return CUDA_ERROR_NOT_SUPPORTED;
+  }
+  const std::string call = "cuGetExportTable (called by " + library + ")";
+  return static_cast<CUresult>(refuse(call.c_str(), CUDA_ERROR_NOT_SUPPORTED));
 }

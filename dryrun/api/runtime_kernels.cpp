@@ -1,6 +1,7 @@
 // Registering, launching and describing kernels. The __cuda* calls are what nvcc's code makes.
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <set>
@@ -15,8 +16,11 @@ using namespace pinscope::dryrun;
 
 namespace {
 
-// The kernels behind Tensor.all(), by their host functions.
-struct AllKernels {
+// Parts of the mangled names of PyTorch's kernels for all(), and for * and & on booleans.
+constexpr std::array kConjunctionNames = {"15and_kernel_cuda", "10MulFunctorIbE",
+                                          "17BitwiseAndFunctorIbE"};
+
+struct Conjunctions {
   std::set<const void*> functions;
 };
 
@@ -30,8 +34,8 @@ struct CallConfiguration {
 thread_local CallConfiguration pushed_configuration;
 
 cudaError_t launch(const void* function) {
-  const bool tests_all = Guarded<AllKernels>()->functions.contains(function);
-  run_kernel(tests_all);
+  const bool is_conjunction = Guarded<Conjunctions>()->functions.contains(function);
+  run_kernel(is_conjunction);
   return cudaSuccess;
 }
 
@@ -42,8 +46,9 @@ extern "C" {
 void* __cudaRegisterFatBinary(void*) { return new_handle(); }
 
 void __cudaRegisterFunction(void**, const char* function, char*, const char* name) {
-  if (name != nullptr && std::strstr(name, "15and_kernel_cuda") != nullptr) {
-    Guarded<AllKernels>()->functions.insert(function);
+  if (name == nullptr) return;
+  for (const char* part : kConjunctionNames) {
+    if (std::strstr(name, part) != nullptr) Guarded<Conjunctions>()->functions.insert(function);
   }
 }
 

@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <charconv>
 #include <map>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "dryrun/model/address_space.h"
@@ -16,9 +18,14 @@ namespace {
 
 constexpr std::size_t kMaxFrames = 96;
 
+struct Frame {
+  std::string operator_name;
+  bool is_python;
+};
+
 // dladdr searches a library's symbols one by one, and PyTorch has a great many.
-struct OperatorCache {
-  std::map<Address, std::string> by_address;
+struct FrameCache {
+  std::map<Address, Frame> by_address;
 };
 
 // Not backtrace(), which would load libgcc_s into the job.
@@ -34,38 +41,46 @@ std::vector<Address> return_addresses() {
   return addresses;
 }
 
-// Every operator is entered through at::_ops::NAME::call.
+// Every operator is entered through at::_ops::NAME::call, where NAME ends in its overload.
 std::string operator_in(std::string_view symbol) {
   constexpr std::string_view kPrefix = "_ZN2at4_ops";
   if (!symbol.starts_with(kPrefix)) return {};
   symbol.remove_prefix(kPrefix.size());
   std::size_t length = 0;
-  const char* name = std::from_chars(symbol.data(), symbol.data() + symbol.size(), length).ptr;
-  return std::string(symbol.substr(name - symbol.data(), length));
+  const char* digits_end =
+      std::from_chars(symbol.data(), symbol.data() + symbol.size(), length).ptr;
+  const std::string_view name = symbol.substr(digits_end - symbol.data(), length);
+  if (name == "is_nonzero") return "bool";
+  if (name.starts_with("to_dtype") || name == "to_device" || name == "to_other") return "to";
+  return std::string(name.substr(0, std::min(name.find("_Tensor"), name.find("_Scalar"))));
 }
 
-std::string operator_at(Address address) {
+Frame frame_at(Address address) {
   {
-    const Guarded<OperatorCache> cache;
+    const Guarded<FrameCache> cache;
     if (const auto found = cache->by_address.find(address); found != cache->by_address.end()) {
       return found->second;
     }
   }
   Dl_info info{};
-  const bool named = dladdr(reinterpret_cast<void*>(address - 1), &info) != 0 && info.dli_sname;
-  std::string name = named ? operator_in(info.dli_sname) : std::string();
-  Guarded<OperatorCache>()->by_address.emplace(address, name);
-  return name;
+  dladdr(reinterpret_cast<void*>(address - 1), &info);
+  const std::string_view symbol = info.dli_sname == nullptr ? "" : info.dli_sname;
+  Frame frame{operator_in(symbol), symbol.starts_with("Py") || symbol.starts_with("_Py")};
+  Guarded<FrameCache>()->by_address.emplace(address, frame);
+  return frame;
 }
 
 }  // namespace
 
 std::string calling_operator() {
-  const auto addresses = return_addresses();
-  for (auto address = addresses.rbegin(); address != addresses.rend(); ++address) {
-    if (auto name = operator_at(*address); !name.empty()) return name;
+  std::string outermost;
+  for (const Address address : return_addresses()) {
+    Frame frame = frame_at(address);
+    // Beyond this, an operator is only running a hook that made the call.
+    if (frame.is_python) break;
+    if (!frame.operator_name.empty()) outermost = std::move(frame.operator_name);
   }
-  return {};
+  return outermost;
 }
 
 }  // namespace pinscope::dryrun

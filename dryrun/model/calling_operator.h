@@ -4,8 +4,8 @@
 
 namespace pinscope::dryrun {
 
-// The outermost PyTorch operator on this thread's native stack, such as "nonzero". Empty if there
-// is none.
+// The PyTorch operator that the job called to get here, such as "nonzero", from this thread's
+// native stack. Empty if there is none.
 std::string calling_operator();
 
 }  // namespace pinscope::dryrun

@@ -18,7 +18,7 @@
 namespace pinscope::dryrun {
 namespace {
 
-thread_local bool last_kernel_tested_all = false;
+thread_local bool last_kernel_was_conjunction = false;
 
 bool on_device(const void* pointer) { return is_device_address(address_of(pointer)); }
 
@@ -47,7 +47,7 @@ void zero_resident_pages(std::span<std::byte> memory) {
 
 void note_invented_read(const char* value) {
   const std::string name = calling_operator();
-  const std::string reader = name.empty() ? "the job" : "the operator " + name;
+  const std::string reader = name.empty() ? "the job" : name + "()";
   note_invented("Values that " + reader + " read back from the GPU were made up (" + value +
                 "), so sizes and branches that depend on them may differ in a real run.");
 }
@@ -59,7 +59,7 @@ void copy_to_host(std::span<std::byte> to, Address from) {
     zero_resident_pages(to);
   }
   if (Guarded<KnownBytes>()->read(from, to) == to.size()) return;
-  const bool is_verdict = last_kernel_tested_all && to.size() == sizeof(bool);
+  const bool is_verdict = last_kernel_was_conjunction && to.size() == sizeof(bool);
   if (is_verdict) to.front() = std::byte{1};
   note_invented_read(is_verdict ? "true" : "zero");
 }
@@ -99,9 +99,9 @@ void forget_bytes(const void* start, std::size_t bytes) {
   Guarded<KnownBytes>()->forget(address_of(start), bytes);
 }
 
-void run_kernel(bool tests_all) {
+void run_kernel(bool is_conjunction) {
   use_current_device();
-  last_kernel_tested_all = tests_all;
+  last_kernel_was_conjunction = is_conjunction;
   Guarded<KnownBytes>()->forget_all();
 }
 

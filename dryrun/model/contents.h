@@ -15,8 +15,8 @@ void fill_bytes(void* start, int value, std::size_t bytes);
 bool read_known_bytes(const void* start, std::span<std::byte> values);
 void forget_bytes(const void* start, std::size_t bytes);
 
-// `tests_all` marks the kernel of Tensor.all(). Jobs use that to assert that their data is sound,
-// so its result reads as true.
-void run_kernel(bool tests_all = false);
+// A conjunction is the last kernel of all(), isfinite() or `a & b`. Jobs use those to assert that
+// their data is sound, so a single boolean read after one is true.
+void run_kernel(bool is_conjunction = false);
 
 }  // namespace pinscope::dryrun

@@ -1,0 +1,151 @@
+// NCCL's collectives, as if every peer held the same values as this rank. That is enough for the
+// checks that DDP makes as it starts.
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "dryrun/api/nccl.h"
+#include "dryrun/api/status.h"
+#include "dryrun/model/contents.h"
+#include "dryrun/model/known_bytes.h"
+#include "dryrun/model/notes.h"
+
+using namespace pinscope::dryrun;
+
+namespace {
+
+enum DataType { kInt8, kUint8, kInt32, kUint32, kInt64, kUint64, kFloat16, kFloat32, kFloat64 };
+enum Reduction { kSum, kProduct, kMax, kMin, kAverage, kPremultipliedSum };
+
+// By ncclDataType_t, which goes on with bfloat16 and two kinds of float8.
+constexpr std::array<std::size_t, 12> kElementBytes = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
+
+std::size_t bytes_of(std::size_t count, unsigned type) {
+  return type < kElementBytes.size() ? count * kElementBytes[type] : 0;
+}
+
+const void* part(const void* buffer, int index, std::size_t bytes) {
+  return static_cast<const char*>(buffer) + index * bytes;
+}
+
+void note_silent_peers() {
+  note_allowance("Ranks do not communicate: each takes its peers to hold the same values as it.");
+}
+
+template <typename Element>
+void sum(const void* from, void* to, std::size_t count, int ranks) {
+  const std::size_t bytes = count * sizeof(Element);
+  std::vector<Element> values(bytes <= KnownBytes::kMaxWrite ? count : 0);
+  if (values.empty() || !read_known_bytes(from, std::as_writable_bytes(std::span(values)))) {
+    return forget_bytes(to, bytes);
+  }
+  for (Element& value : values) value *= static_cast<Element>(ranks);
+  copy_bytes(to, values.data(), bytes);
+}
+
+int reduce(const void* from, void* to, std::size_t count, unsigned type, int reduction,
+           const Communicator& communicator) {
+  note_silent_peers();
+  const int ranks = communicator.ranks.value_or(0);
+  const bool sums = reduction == kSum && ranks > 0;
+  // Unsigned arithmetic gives the same bits for the signed types.
+  if (reduction == kMax || reduction == kMin || reduction == kAverage) {
+    copy_bytes(to, from, bytes_of(count, type));
+  } else if (sums && (type == kInt8 || type == kUint8)) {
+    sum<std::uint8_t>(from, to, count, ranks);
+  } else if (sums && (type == kInt32 || type == kUint32)) {
+    sum<std::uint32_t>(from, to, count, ranks);
+  } else if (sums && (type == kInt64 || type == kUint64)) {
+    sum<std::uint64_t>(from, to, count, ranks);
+  } else if (sums && type == kFloat32) {
+    sum<float>(from, to, count, ranks);
+  } else if (sums && type == kFloat64) {
+    sum<double>(from, to, count, ranks);
+  } else {
+    forget_bytes(to, bytes_of(count, type));
+  }
+  return 0;
+}
+
+int gather(const void* from, void* to, std::size_t bytes, const Communicator& communicator) {
+  note_silent_peers();
+  if (!communicator.ranks) run_kernel();
+  for (int rank = 0; rank < communicator.ranks.value_or(0); ++rank) {
+    copy_bytes(static_cast<char*>(to) + rank * bytes, from, bytes);
+  }
+  return 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+int ncclAllReduce(const void* from, void* to, std::size_t count, unsigned type, int reduction,
+                  const Communicator* communicator) {
+  return reduce(from, to, count, type, reduction, *communicator);
+}
+
+int ncclReduce(const void* from, void* to, std::size_t count, unsigned type, int reduction,
+               int root, const Communicator* communicator) {
+  return root == communicator->rank ? reduce(from, to, count, type, reduction, *communicator) : 0;
+}
+
+int ncclReduceScatter(const void* from, void* to, std::size_t count, unsigned type, int reduction,
+                      const Communicator* communicator) {
+  const void* own = part(from, communicator->rank, bytes_of(count, type));
+  return reduce(own, to, count, type, reduction, *communicator);
+}
+
+int ncclAllGather(const void* from, void* to, std::size_t count, unsigned type,
+                  const Communicator* communicator) {
+  return gather(from, to, bytes_of(count, type), *communicator);
+}
+
+int ncclGather(const void* from, void* to, std::size_t count, unsigned type, int root,
+               const Communicator* communicator) {
+  return root == communicator->rank ? gather(from, to, bytes_of(count, type), *communicator) : 0;
+}
+
+int ncclAlltoAll(const void* from, void* to, std::size_t count, unsigned type,
+                 const Communicator* communicator) {
+  const std::size_t bytes = bytes_of(count, type);
+  return gather(part(from, communicator->rank, bytes), to, bytes, *communicator);
+}
+
+int ncclBroadcast(const void* from, void* to, std::size_t count, unsigned type, int root,
+                  const Communicator* communicator) {
+  note_silent_peers();
+  // The others keep what they have, and need not pass a source.
+  if (root == communicator->rank) copy_bytes(to, from, bytes_of(count, type));
+  return 0;
+}
+
+int ncclBcast() {
+  note_silent_peers();
+  return 0;
+}
+
+int ncclRecv(void* to, std::size_t count, unsigned type) {
+  forget_bytes(to, bytes_of(count, type));
+  return 0;
+}
+
+int ncclRedOpCreatePreMulSum(int* reduction) { return answer<int>(reduction, kPremultipliedSum); }
+
+}  // extern "C"
+
+PINSCOPE_NO_EFFECT(ncclSend)
+PINSCOPE_NO_EFFECT(ncclRedOpDestroy)
+
+// These take one more argument, which only tunes the transfer.
+#define PINSCOPE_WITH_CONFIG(name) extern "C" [[gnu::alias(#name)]] decltype(name) name##Config;
+
+PINSCOPE_WITH_CONFIG(ncclAllGather)
+PINSCOPE_WITH_CONFIG(ncclAllReduce)
+PINSCOPE_WITH_CONFIG(ncclAlltoAll)
+PINSCOPE_WITH_CONFIG(ncclBroadcast)
+PINSCOPE_WITH_CONFIG(ncclGather)
+PINSCOPE_WITH_CONFIG(ncclReduce)
+PINSCOPE_WITH_CONFIG(ncclReduceScatter)
