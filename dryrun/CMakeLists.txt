@@ -40,6 +40,7 @@ add_library(pinscope-dryrun MODULE
   model/host_memory.cpp
   model/known_bytes.cpp
   model/notes.cpp
+  model/rendezvous.cpp
   model/settings.cpp
   model/streams.cpp
   ${refusals})
@@ -54,12 +55,11 @@ target_link_options(pinscope-dryrun PRIVATE
   ${aliases})
 set_target_properties(pinscope-dryrun PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${output}
-  LINK_DEPENDS "${exports};${aliases}"
-  SKIP_BUILD_RPATH ON)
+  LINK_DEPENDS "${exports};${aliases}")
+pinscope_set_rpath(pinscope-dryrun "")
 
 set(library $<TARGET_FILE_NAME:pinscope-dryrun>)
 add_custom_command(TARGET pinscope-dryrun POST_BUILD
-  COMMAND ${CMAKE_COMMAND} -DLIBRARY=${library} -P ${CMAKE_CURRENT_SOURCE_DIR}/RemoveRpath.cmake
   COMMAND ${CMAKE_COMMAND} -E create_symlink ${library} libcuda.so
   COMMAND ${CMAKE_COMMAND} -E create_symlink ${library} libcuda.so.1
   COMMAND ${CMAKE_COMMAND} -E create_symlink ${library} libnvidia-ml.so.1

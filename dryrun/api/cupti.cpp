@@ -4,9 +4,19 @@
 
 using namespace pinscope::dryrun;
 
+constexpr unsigned kCuptiVersion = 130000;
+
 extern "C" int cuptiActivityEnable() {
   note_allowance("torch.profiler sees no GPU activity in a dry run.");
   return 0;
+}
+
+// Even these two must not reach the real library, which starts itself first and, in CUDA 13.2,
+// recurses without end when that fails.
+extern "C" int cuptiGetVersion(unsigned* version) { return answer<int>(version, kCuptiVersion); }
+
+extern "C" int cuptiGetResultString(int result, const char** text) {
+  return answer<int>(text, result == 0 ? "CUPTI_SUCCESS" : "CUPTI_ERROR_NOT_SUPPORTED");
 }
 
 PINSCOPE_MAKES_HANDLE(cuptiSubscribe)

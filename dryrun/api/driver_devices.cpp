@@ -110,7 +110,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
       return answer<CUresult>(value, kKernelRegisters);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-      return answer<CUresult>(value, settings().major * 10 + settings().minor);
+      return answer<CUresult>(value, kernel_version());
     default:
       return answer<CUresult>(value, 0);
   }

@@ -1,7 +1,7 @@
 // The part of NCCL's interface that the stand-in needs.
 #pragma once
 
-#include <optional>
+#include <cstdint>
 
 namespace pinscope::dryrun {
 
@@ -9,11 +9,13 @@ constexpr int kNcclInvalidArgument = 4;
 // NCCL has no status for "not supported".
 constexpr int kNcclInvalidUsage = 5;
 
-// Ranks never meet, so any number of them may be missing.
+// Ranks meet only to split a communicator. Until then, any number of them may be missing.
 struct Communicator {
-  std::optional<int> ranks;  // Unknown after a split, where only the peers could tell.
+  std::uint64_t id;  // The same in all its ranks.
+  int ranks;
   int rank;
   int device;
+  std::uint64_t splits = 0;
 };
 
 }  // namespace pinscope::dryrun

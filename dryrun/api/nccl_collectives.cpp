@@ -22,6 +22,21 @@ enum Reduction { kSum, kProduct, kMax, kMin, kAverage, kPremultipliedSum };
 // By ncclDataType_t, which goes on with bfloat16 and two kinds of float8.
 constexpr std::array<std::size_t, 12> kElementBytes = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
 
+struct Buffer {
+  void* start = nullptr;
+  std::size_t bytes = 0;
+};
+
+// Newer PyTorch gathers by a group of broadcasts, one from each rank. What this rank sends in such
+// a group stands for what the others send. Otherwise a receiver keeps what it has.
+struct Group {
+  int depth = 0;
+  Buffer sent;
+  std::vector<Buffer> received;
+};
+
+thread_local Group group;
+
 std::size_t bytes_of(std::size_t count, unsigned type) {
   return type < kElementBytes.size() ? count * kElementBytes[type] : 0;
 }
@@ -48,8 +63,8 @@ void sum(const void* from, void* to, std::size_t count, int ranks) {
 int reduce(const void* from, void* to, std::size_t count, unsigned type, int reduction,
            const Communicator& communicator) {
   note_silent_peers();
-  const int ranks = communicator.ranks.value_or(0);
-  const bool sums = reduction == kSum && ranks > 0;
+  const int ranks = communicator.ranks;
+  const bool sums = reduction == kSum;
   // Unsigned arithmetic gives the same bits for the signed types.
   if (reduction == kMax || reduction == kMin || reduction == kAverage) {
     copy_bytes(to, from, bytes_of(count, type));
@@ -71,8 +86,7 @@ int reduce(const void* from, void* to, std::size_t count, unsigned type, int red
 
 int gather(const void* from, void* to, std::size_t bytes, const Communicator& communicator) {
   note_silent_peers();
-  if (!communicator.ranks) run_kernel();
-  for (int rank = 0; rank < communicator.ranks.value_or(0); ++rank) {
+  for (int rank = 0; rank < communicator.ranks; ++rank) {
     copy_bytes(static_cast<char*>(to) + rank * bytes, from, bytes);
   }
   return 0;
@@ -117,8 +131,28 @@ int ncclAlltoAll(const void* from, void* to, std::size_t count, unsigned type,
 int ncclBroadcast(const void* from, void* to, std::size_t count, unsigned type, int root,
                   const Communicator* communicator) {
   note_silent_peers();
-  // The others keep what they have, and need not pass a source.
-  if (root == communicator->rank) copy_bytes(to, from, bytes_of(count, type));
+  const std::size_t bytes = bytes_of(count, type);
+  if (root == communicator->rank) {
+    copy_bytes(to, from, bytes);
+    if (group.depth > 0) group.sent = {to, bytes};
+  } else if (group.depth > 0) {
+    group.received.push_back({to, bytes});
+  }
+  return 0;
+}
+
+int ncclGroupStart() {
+  ++group.depth;
+  return 0;
+}
+
+int ncclGroupEnd() {
+  if (group.depth == 0) return kNcclInvalidUsage;
+  if (--group.depth > 0) return 0;
+  for (const Buffer& buffer : group.received) {
+    if (buffer.bytes == group.sent.bytes) copy_bytes(buffer.start, group.sent.start, buffer.bytes);
+  }
+  group = {};
   return 0;
 }
 

@@ -1,30 +1,48 @@
 // Making and describing NCCL communicators.
+#include <sys/random.h>
+#include <unistd.h>
+
 #include <array>
+#include <string_view>
+#include <utility>
 
 #include "dryrun/api/nccl.h"
 #include "dryrun/api/refusal.h"
 #include "dryrun/api/status.h"
 #include "dryrun/model/contexts.h"
 #include "dryrun/model/notes.h"
+#include "dryrun/model/rendezvous.h"
 
 using namespace pinscope::dryrun;
 
 namespace {
 
+// ncclUniqueId, which the job hands from one rank to the others.
 struct UniqueId {
-  std::array<char, 128> bytes;
+  std::uint64_t value;
+  std::array<char, 120> unused;
 };
 
 constexpr int kNoColor = -1;
 
-int create(Communicator** communicator, std::optional<int> ranks, int rank, int device) {
-  if (communicator == nullptr || (ranks && (rank < 0 || rank >= *ranks))) {
+std::uint64_t random_id() {
+  std::uint64_t id = 0;
+  return getrandom(&id, sizeof id, 0) == sizeof id ? id : getpid();
+}
+
+std::uint64_t derived_id(std::uint64_t id, std::uint64_t salt) {
+  const std::array both = {id, salt};
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(both.data()), sizeof both});
+}
+
+int create(Communicator** communicator, const Communicator& value) {
+  if (communicator == nullptr || value.rank < 0 || value.rank >= value.ranks) {
     return kNcclInvalidArgument;
   }
   note_allowance(
       "NCCL's own buffers are not counted: allow a few hundred MiB on each GPU for each process "
       "group.");
-  return answer<int>(communicator, new Communicator{ranks, rank, device});
+  return answer<int>(communicator, new Communicator(value));
 }
 
 int destroy(Communicator* communicator) {
@@ -36,32 +54,44 @@ int destroy(Communicator* communicator) {
 
 extern "C" {
 
-int ncclGetUniqueId(UniqueId* id) { return answer<int>(id, UniqueId{}); }
+int ncclGetUniqueId(UniqueId* id) { return answer<int>(id, UniqueId{random_id()}); }
 
-int ncclCommInitRank(Communicator** communicator, int ranks, UniqueId, int rank) {
-  return create(communicator, ranks, rank, use_current_device());
+int ncclCommInitRank(Communicator** communicator, int ranks, UniqueId id, int rank) {
+  return create(communicator, {id.value, ranks, rank, use_current_device()});
 }
 
-int ncclCommInitRankConfig(Communicator** communicator, int ranks, UniqueId, int rank) {
-  return create(communicator, ranks, rank, use_current_device());
+int ncclCommInitRankConfig(Communicator** communicator, int ranks, UniqueId id, int rank) {
+  return create(communicator, {id.value, ranks, rank, use_current_device()});
 }
 
-int ncclCommInitRankScalable(Communicator** communicator, int ranks, int rank) {
-  return create(communicator, ranks, rank, use_current_device());
+int ncclCommInitRankScalable(Communicator** communicator, int ranks, int rank, int id_count,
+                             const UniqueId* ids) {
+  if (id_count < 1 || ids == nullptr) return kNcclInvalidArgument;
+  return create(communicator, {ids->value, ranks, rank, use_current_device()});
 }
 
 int ncclCommInitAll(Communicator** communicators, int ranks, const int* devices) {
   if (communicators == nullptr) return kNcclInvalidArgument;
+  const std::uint64_t id = random_id();
   for (int rank = 0; rank < ranks; ++rank) {
-    create(&communicators[rank], ranks, rank, devices == nullptr ? rank : devices[rank]);
+    create(&communicators[rank], {id, ranks, rank, devices == nullptr ? rank : devices[rank]});
   }
   return 0;
 }
 
-// PyTorch's key is the rank in the new group.
-int ncclCommSplit(const Communicator* parent, int color, int key, Communicator** communicator) {
+// Only the peers can tell how large the new group is.
+int ncclCommSplit(Communicator* parent, int color, int key, Communicator** communicator) {
+  const std::uint64_t meeting = derived_id(parent->id, ++parent->splits);
+  const auto choices = exchange_choices(meeting, parent->ranks, {color, key, parent->rank});
+  if (!choices) return refuse("ncclCommSplit with ranks that are not here", kNcclInvalidUsage);
   if (color == kNoColor) return answer<int>(communicator, nullptr);
-  return create(communicator, std::nullopt, key, parent->device);
+  Communicator group{derived_id(meeting, color), 0, 0, parent->device};
+  for (const SplitChoice& choice : *choices) {
+    if (choice.color != color) continue;
+    ++group.ranks;
+    if (std::pair(choice.key, choice.rank) < std::pair(key, parent->rank)) ++group.rank;
+  }
+  return create(communicator, group);
 }
 
 int ncclCommDestroy(Communicator* communicator) { return destroy(communicator); }
@@ -69,8 +99,7 @@ int ncclCommDestroy(Communicator* communicator) { return destroy(communicator); 
 int ncclCommAbort(Communicator* communicator) { return destroy(communicator); }
 
 int ncclCommCount(const Communicator* communicator, int* ranks) {
-  if (!communicator->ranks) return refuse("ncclCommCount after ncclCommSplit", kNcclInvalidUsage);
-  return answer<int>(ranks, *communicator->ranks);
+  return answer<int>(ranks, communicator->ranks);
 }
 
 int ncclCommUserRank(const Communicator* communicator, int* rank) {
@@ -93,5 +122,3 @@ const char* ncclGetLastError() { return ""; }
 
 PINSCOPE_NO_EFFECT(ncclCommDeregister)
 PINSCOPE_NO_EFFECT(ncclCommFinalize)
-PINSCOPE_NO_EFFECT(ncclGroupStart)
-PINSCOPE_NO_EFFECT(ncclGroupEnd)

@@ -10,7 +10,6 @@
 #include "dryrun/model/attributes.h"
 #include "dryrun/model/contents.h"
 #include "dryrun/model/guarded.h"
-#include "dryrun/model/settings.h"
 
 using namespace pinscope::dryrun;
 
@@ -95,7 +94,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
   attributes->maxThreadsPerBlock = device_attribute(cudaDevAttrMaxThreadsPerBlock, 0);
   attributes->maxDynamicSharedSizeBytes = device_attribute(cudaDevAttrMaxSharedMemoryPerBlock, 0);
   attributes->numRegs = kKernelRegisters;
-  attributes->ptxVersion = attributes->binaryVersion = settings().major * 10 + settings().minor;
+  attributes->ptxVersion = attributes->binaryVersion = kernel_version();
   return cudaSuccess;
 }
 

@@ -59,3 +59,7 @@ PINSCOPE_NO_EFFECT(cuFuncSetAttribute)
 PINSCOPE_NO_EFFECT(cuFuncSetCacheConfig)
 PINSCOPE_NO_EFFECT(cuKernelSetAttribute)
 PINSCOPE_NO_EFFECT(cuMemSetAccess)
+
+// The driver's log stays empty.
+PINSCOPE_NO_EFFECT(cuLogsRegisterCallback)
+PINSCOPE_NO_EFFECT(cuLogsUnregisterCallback)

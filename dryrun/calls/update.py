@@ -22,19 +22,19 @@ SOURCES = {
     "cudnn": (r"libcudnn\.so\.\d+", r"cudnn[A-Z]\w+"),
     "nccl": (r"libnccl\.so\.\d+", r"nccl[A-Z]\w+"),
     "cupti": (r"libcupti\.so\.\d+", r"cupti[A-Z]\w+"),
-    "cufft": (r"libcufft\.so\.\d+", r"cufft(Create|Plan\w+)"),
+    "cufft": (r"libcufft\.so\.\d+", r"cufft(?!Get(Version|Property))[A-Z]\w+"),
     "curand": (r"libcurand\.so\.\d+", r"curandCreateGenerator"),
     "cusolver": (r"libcusolver(Mg)?\.so\.\d+", r"cusolver(Dn|Sp|Rf|Mg)Create"),
     "cusparse": (r"libcusparse(Lt)?\.so\.\d+", r"cusparse(Create|LtInit)"),
-    "cufile": (r"libcufile\.so\.\d+", r"cuFile(DriverOpen|HandleRegister|BufRegister)"),
+    "cufile": (r"libcufile\.so\.\d+", r"cuFile[A-Z]\w+"),
     "nvshmem": (r"libnvshmem_host\.so\.\d+", r"nvshmem(id_hostlib_init_attr|x_get_uniqueid)"),
 }
 
 # The real library answers these on the host, and its answer is the one that the job must see.
 LEFT_TO_THE_LIBRARY = re.compile(
     r"cudaRuntimeGetVersion|cudaCreateChannelDesc"
-    r"|(cublas|cublasLt|cudnn|nccl|cupti)Get(Version|CudartVersion|Property|MaxDeviceVersion"
-    r"|Status(Name|String)|(Last)?ErrorString|ResultString|ErrorMessage|CallbackName)"
+    r"|(cublas|cublasLt|cudnn|nccl)Get(Version|CudartVersion|Property|MaxDeviceVersion"
+    r"|Status(Name|String)|(Last)?ErrorString)"
 )
 
 

@@ -16,6 +16,7 @@ constexpr int kKiB = 1024;
 // Limits of one multiprocessor, by compute capability.
 struct Architecture {
   int capability;
+  int kernel_version;
   int threads;
   int blocks;
   int shared_bytes;
@@ -23,14 +24,14 @@ struct Architecture {
 };
 
 constexpr std::array<Architecture, 8> kArchitectures = {{
-    {70, 2048, 32, 96 * kKiB, 0},
-    {75, 1024, 16, 64 * kKiB, 0},
-    {80, 2048, 32, 164 * kKiB, kKiB},
-    {86, 1536, 16, 100 * kKiB, kKiB},
-    {89, 1536, 24, 100 * kKiB, kKiB},
-    {90, 2048, 32, 228 * kKiB, kKiB},
-    {100, 2048, 32, 228 * kKiB, kKiB},
-    {120, 1536, 24, 100 * kKiB, kKiB},
+    {70, 75, 2048, 32, 96 * kKiB, 0},
+    {75, 75, 1024, 16, 64 * kKiB, 0},
+    {80, 80, 2048, 32, 164 * kKiB, kKiB},
+    {86, 86, 1536, 16, 100 * kKiB, kKiB},
+    {89, 86, 1536, 24, 100 * kKiB, kKiB},
+    {90, 90, 2048, 32, 228 * kKiB, kKiB},
+    {100, 100, 2048, 32, 228 * kKiB, kKiB},
+    {120, 120, 1536, 24, 100 * kKiB, kKiB},
 }};
 
 Architecture architecture() {
@@ -120,6 +121,8 @@ int device_attribute(cudaDeviceAttr attribute, int device) {
       return 0;
   }
 }
+
+int kernel_version() { return architecture().kernel_version; }
 
 // As if registers were no limit: the stand-in does not read kernels.
 int blocks_per_multiprocessor(int block_threads, std::size_t shared_bytes) {

@@ -10,6 +10,10 @@ namespace pinscope::dryrun {
 // The driver API numbers its attributes alike. A feature that is not listed is absent: zero.
 int device_attribute(cudaDeviceAttr attribute, int device);
 
+// The capability that kernels claim to be compiled for. CUB fails on one that PyTorch's wheels were
+// not built for, such as 8.9, or 7.0 in CUDA 13.
+int kernel_version();
+
 // Of every kernel: few enough never to limit how many threads run.
 constexpr int kKernelRegisters = 32;
 
