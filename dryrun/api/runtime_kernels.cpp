@@ -1,27 +1,14 @@
 // Registering, launching and describing kernels. The __cuda* calls are what nvcc's code makes.
 #include <cuda_runtime_api.h>
 
-#include <array>
-#include <cstddef>
-#include <cstring>
-#include <set>
-
 #include "dryrun/api/status.h"
 #include "dryrun/model/attributes.h"
 #include "dryrun/model/contents.h"
-#include "dryrun/model/guarded.h"
+#include "dryrun/model/guesses.h"
 
 using namespace pinscope::dryrun;
 
 namespace {
-
-// Parts of the mangled names of PyTorch's kernels for all(), and for * and & on booleans.
-constexpr std::array kConjunctionNames = {"15and_kernel_cuda", "10MulFunctorIbE",
-                                          "17BitwiseAndFunctorIbE"};
-
-struct Conjunctions {
-  std::set<const void*> functions;
-};
 
 struct CallConfiguration {
   dim3 grid;
@@ -32,9 +19,8 @@ struct CallConfiguration {
 
 thread_local CallConfiguration pushed_configuration;
 
-cudaError_t launch(const void* function) {
-  const bool is_conjunction = Guarded<Conjunctions>()->functions.contains(function);
-  run_kernel(is_conjunction);
+cudaError_t launch(const void* function, void** arguments) {
+  run_kernel(guess_result(function, arguments));
   return cudaSuccess;
 }
 
@@ -45,10 +31,7 @@ extern "C" {
 void* __cudaRegisterFatBinary(void*) { return new_handle(); }
 
 void __cudaRegisterFunction(void**, const char* function, char*, const char* name) {
-  if (name == nullptr) return;
-  for (const char* part : kConjunctionNames) {
-    if (std::strstr(name, part) != nullptr) Guarded<Conjunctions>()->functions.insert(function);
-  }
+  if (name != nullptr) register_kernel(function, name);
 }
 
 char __cudaInitModule(void**) { return 1; }
@@ -71,7 +54,9 @@ cudaError_t __cudaGetKernel(const void** kernel, const void* function) {
   return answer(kernel, function);
 }
 
-cudaError_t __cudaLaunchKernel(const void* kernel) { return launch(kernel); }
+cudaError_t __cudaLaunchKernel(const void* kernel, dim3, dim3, void** arguments) {
+  return launch(kernel, arguments);
+}
 
 }  // extern "C"
 
@@ -79,8 +64,9 @@ cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* function) {
   return answer(kernel, const_cast<void*>(function));
 }
 
-cudaError_t cudaLaunchKernel(const void* function, dim3, dim3, void**, size_t, cudaStream_t) {
-  return launch(function);
+cudaError_t cudaLaunchKernel(const void* function, dim3, dim3, void** arguments, size_t,
+                             cudaStream_t) {
+  return launch(function, arguments);
 }
 
 // The variable's twin on the host serves, since no kernel reads it.

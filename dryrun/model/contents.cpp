@@ -18,7 +18,7 @@
 namespace pinscope::dryrun {
 namespace {
 
-thread_local bool last_kernel_was_conjunction = false;
+thread_local std::optional<Guess> last_result;
 
 bool on_device(const void* pointer) { return is_device_address(address_of(pointer)); }
 
@@ -33,10 +33,9 @@ void zero_resident_pages(std::span<std::byte> memory) {
     if (mincore(reinterpret_cast<void*>(batch), bytes, resident.data()) != 0) resident.fill(1);
     for (std::size_t offset = 0; offset < bytes; offset += page) {
       if ((resident[offset / page] & 1) == 0) continue;
-      const auto part =
-          memory.subspan(std::max(batch + offset, start) - start,
-                         std::min(batch + offset + page, end) - std::max(batch + offset, start));
-      // Some kernels call every page resident, and a page that was only read costs nothing yet.
+      const Address first = std::max(batch + offset, start);
+      const auto part = memory.subspan(first - start, std::min(batch + offset + page, end) - first);
+      // A page that was only read is called resident, but costs nothing yet.
       if (part.front() != std::byte{0} ||
           std::memcmp(part.data(), part.data() + 1, part.size() - 1) != 0) {
         std::ranges::fill(part, std::byte{0});
@@ -59,9 +58,9 @@ void copy_to_host(std::span<std::byte> to, Address from) {
     zero_resident_pages(to);
   }
   if (Guarded<KnownBytes>()->read(from, to) == to.size()) return;
-  const bool is_verdict = last_kernel_was_conjunction && to.size() == sizeof(bool);
-  if (is_verdict) to.front() = std::byte{1};
-  note_invented_read(is_verdict ? "true" : "zero");
+  const bool guessed = last_result && last_result->bytes == to.size();
+  if (guessed) std::memcpy(to.data(), &last_result->value, to.size());
+  note_invented_read(guessed ? last_result->description : "zero");
 }
 
 }  // namespace
@@ -71,7 +70,9 @@ void copy_bytes(void* to, const void* from, std::size_t bytes) {
   if (on_device(to) && on_device(from)) {
     Guarded<KnownBytes>()->copy(address_of(to), address_of(from), bytes);
   } else if (on_device(to)) {
-    Guarded<KnownBytes>()->write(address_of(to), {static_cast<const std::byte*>(from), bytes});
+    const std::span values(static_cast<const std::byte*>(from), bytes);
+    Guarded<KnownBytes>()->write(address_of(to), values);
+    observe_upload(address_of(to), values);
   } else if (on_device(from)) {
     copy_to_host({static_cast<std::byte*>(to), bytes}, address_of(from));
   } else {
@@ -99,9 +100,9 @@ void forget_bytes(const void* start, std::size_t bytes) {
   Guarded<KnownBytes>()->forget(address_of(start), bytes);
 }
 
-void run_kernel(bool is_conjunction) {
+void run_kernel(const std::optional<Guess>& result) {
   use_current_device();
-  last_kernel_was_conjunction = is_conjunction;
+  last_result = result;
   Guarded<KnownBytes>()->forget_all();
 }
 

@@ -3,11 +3,15 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
+
+#include "dryrun/model/guesses.h"
 
 namespace pinscope::dryrun {
 
-// Either side may be host or device memory. Unknown values reach the host as zeros, with a note.
+// Either side may be host or device memory. Unknown values reach the host as zeros or as the last
+// kernel's guess, with a note.
 void copy_bytes(void* to, const void* from, std::size_t bytes);
 void fill_bytes(void* start, int value, std::size_t bytes);
 
@@ -15,8 +19,6 @@ void fill_bytes(void* start, int value, std::size_t bytes);
 bool read_known_bytes(const void* start, std::span<std::byte> values);
 void forget_bytes(const void* start, std::size_t bytes);
 
-// A conjunction is the last kernel of all(), isfinite() or `a & b`. Jobs use those to assert that
-// their data is sound, so a single boolean read after one is true.
-void run_kernel(bool is_conjunction = false);
+void run_kernel(const std::optional<Guess>& result = std::nullopt);
 
 }  // namespace pinscope::dryrun
