@@ -5,6 +5,11 @@ option(PINSCOPE_TESTS "Build the tests" ON)
 
 include(cmake/Project.cmake)
 
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(format)
+add_subdirectory(tracer)
 add_subdirectory(dryrun)
 
 if(PINSCOPE_TESTS)

@@ -18,6 +18,7 @@ dependencies:
   - gtest=1.17
   - gmock=1.17
   - nlohmann_json=3.12
+  - tsl_robin_map=1.4
   - zstd=1.5.7
   - zstd-static=1.5.7
   # Only the headers of these are used: nothing links to CUDA.

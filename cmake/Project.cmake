@@ -30,3 +30,26 @@ target_include_directories(pinscope_cuda_headers SYSTEM INTERFACE ${PINSCOPE_CUD
 
 # What a user runs, without the tests. Each folder adds its targets to it.
 add_custom_target(pinscope-product)
+
+# Replaces the target's library search path, to which conda's compiler adds the environment's.
+function(pinscope_set_rpath target rpath)
+  set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON)
+  if(rpath)
+    target_link_options(${target} PRIVATE "LINKER:-rpath,${rpath}")
+  endif()
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DFILE=$<TARGET_FILE:${target}> "-DRPATH=${rpath}"
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/SetRpath.cmake)
+endfunction()
+
+# A target that keeps a copy of the files under `folder` that match `pattern`.
+function(pinscope_copy_files target folder destination pattern)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${source} ${source}${pattern})
+  foreach(file IN LISTS files)
+    add_custom_command(OUTPUT ${destination}/${file} DEPENDS ${source}${file} VERBATIM
+      COMMAND ${CMAKE_COMMAND} -E copy ${source}${file} ${destination}/${file})
+  endforeach()
+  list(TRANSFORM files PREPEND ${destination}/)
+  add_custom_target(${target} ALL DEPENDS ${files})
+endfunction()

@@ -1,0 +1,5 @@
+if(RPATH)
+  file(RPATH_SET FILE ${FILE} NEW_RPATH ${RPATH})
+else()
+  file(RPATH_REMOVE FILE ${FILE})
+endif()

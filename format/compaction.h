@@ -1,0 +1,11 @@
+#pragma once
+
+#include "format/stream_index.h"
+
+namespace pinscope::format {
+
+// Rewrites the stream of a process that has ended: threads merged, chunks compressed and
+// checksummed. The file is replaced only once the new one is whole. Throws TraceError.
+void compact(const StreamIndex& stream);
+
+}  // namespace pinscope::format

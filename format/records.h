@@ -1,0 +1,433 @@
+// Every record of a trace: the contract between recording and analysis.
+//
+// Kinds, enumerators and field order are stored in traces, so none may change. New kinds start at
+// kFirstSizedKind; those carry their length, so readers skip unknown kinds and unknown last fields.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <tuple>
+
+namespace pinscope::format {
+
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+using Text = std::string_view;
+
+inline constexpr std::uint8_t kFirstSizedKind = 32;
+
+// Stored as the difference from the previous address of its sort in the chunk.
+template <int Sort>
+struct DeltaCoded {
+  u64 value = 0;
+  bool operator==(const DeltaCoded&) const = default;
+};
+using Address = DeltaCoded<0>;
+using NodeAddress = DeltaCoded<1>;
+
+#define PINSCOPE_RECORD(number, ...)              \
+  static constexpr std::uint8_t kKind = number;   \
+  auto fields() { return std::tie(__VA_ARGS__); } \
+  constexpr auto fields() const { return std::tie(__VA_ARGS__); }
+
+// Order, time and thread. The reader consumes these and stamps the events that follow.
+
+struct Skip {
+  u64 events;  // that other threads recorded meanwhile
+  PINSCOPE_RECORD(1, events)
+};
+struct Clock {
+  u64 elapsed_us;
+  PINSCOPE_RECORD(2, elapsed_us)
+};
+struct Thread {
+  u32 thread;
+  PINSCOPE_RECORD(3, thread)
+};
+
+// Blocks of PyTorch's allocators.
+
+struct CpuAlloc {
+  Address address;
+  u64 bytes;
+  u32 stack;
+  PINSCOPE_RECORD(4, address, bytes, stack)
+};
+struct DeviceAlloc {
+  Address address;
+  u64 requested;
+  u64 padding;
+  u32 device;
+  u64 stream;
+  u32 stack;
+  PINSCOPE_RECORD(5, address, requested, padding, device, stream, stack)
+};
+struct PinnedAlloc {
+  Address address;
+  u64 requested;
+  u64 padding;
+  u32 stack;
+  PINSCOPE_RECORD(6, address, requested, padding, stack)
+};
+struct Free {
+  Address address;
+  PINSCOPE_RECORD(7, address)
+};
+
+enum class Use : std::uint8_t {
+  parameter = 1,
+  buffer,
+  gradient,
+  optimizer_state,
+  model_input,
+  packed,  // made by a saved-tensor pack hook
+  ddp_bucket,
+  communication,
+  library_workspace,
+};
+// The block that starts at `address` was seen to be used in this way.
+struct Label {
+  Address address;
+  Use use;
+  PINSCOPE_RECORD(8, address, use)
+};
+
+enum class CopyDirection : std::uint8_t { host_to_host, to_device, to_host, on_device, inferred };
+struct Copy {
+  Address source;
+  Address destination;
+  u64 bytes;
+  CopyDirection direction;
+  PINSCOPE_RECORD(9, source, destination, bytes, direction)
+};
+
+// Autograd.
+
+// `node` became the gradient function of the tensor stored at `output`. Repeats for each output.
+struct NodeOutput {
+  NodeAddress node;
+  Address output;
+  u32 type_name;
+  u32 stack;
+  PINSCOPE_RECORD(10, node, output, type_name, stack)
+};
+struct Leaf {
+  NodeAddress node;
+  Address address;
+  PINSCOPE_RECORD(11, node, address)
+};
+enum class Saver : std::uint8_t { next_node, last_node, pack_hook };
+struct Save {
+  Address address;
+  u64 bytes;  // of the whole storage
+  Saver saver;
+  PINSCOPE_RECORD(12, address, bytes, saver)
+};
+struct NodeBegin {
+  NodeAddress node;
+  PINSCOPE_RECORD(13, node)
+};
+struct NodeEnd {
+  PINSCOPE_RECORD(14, )
+};
+struct NodeFree {
+  NodeAddress node;
+  PINSCOPE_RECORD(15, node)
+};
+struct BackwardBegin {
+  bool keep_graph;
+  bool create_graph;
+  bool accumulate;  // backward(), as opposed to autograd.grad()
+  u32 stack;
+  PINSCOPE_RECORD(32, keep_graph, create_graph, accumulate, stack)
+};
+struct BackwardEnd {
+  PINSCOPE_RECORD(33, )
+};
+
+// CUDA calls.
+
+enum class CudaCall : std::uint8_t {
+  malloc,
+  malloc_async,
+  malloc_managed,
+  host_alloc,
+  malloc_host,
+  host_register,
+  mem_create,
+  mem_release,
+  mem_map,
+  mem_unmap,
+  mem_address_reserve,
+  mem_address_free,
+};
+struct CudaAlloc {
+  CudaCall call;
+  u64 address;
+  u64 bytes;
+  u32 device;
+  u64 stream;
+  u64 pool;          // 0 is the default pool
+  bool for_pytorch;  // a segment that one of PyTorch's allocators cuts blocks from
+  u32 stack;
+  PINSCOPE_RECORD(34, call, address, bytes, device, stream, pool, for_pytorch, stack)
+};
+struct CudaFree {
+  u64 address;
+  PINSCOPE_RECORD(35, address)
+};
+struct VirtualMemory {
+  CudaCall call;
+  u64 handle;
+  u64 address;
+  u64 bytes;
+  std::optional<u32> device;  // of mem_create; absent for host memory
+  PINSCOPE_RECORD(36, call, handle, address, bytes, device)
+};
+struct CudaFailure {
+  CudaCall call;
+  u64 bytes;
+  u32 error;
+  u32 stack;
+  PINSCOPE_RECORD(37, call, bytes, error, stack)
+};
+struct Gpu {
+  u32 device;
+  Text uuid;
+  Text name;
+  u64 capacity;
+  PINSCOPE_RECORD(38, device, uuid, name, capacity)
+};
+// The device allocator's own count, whenever it differs from the last one.
+struct AllocatorReserved {
+  u32 device;
+  u64 bytes;
+  PINSCOPE_RECORD(39, device, bytes)
+};
+enum class Allocator : std::uint8_t { device, pinned, cpu };
+struct OutOfMemory {
+  Allocator allocator;
+  u32 device;
+  u64 requested;
+  u32 stack;
+  PINSCOPE_RECORD(40, allocator, device, requested, stack)
+};
+
+// Shared memory. A segment is known by its inode.
+
+struct SharedMap {
+  u64 address;
+  u64 bytes;
+  u64 inode;
+  u32 stack;
+  PINSCOPE_RECORD(41, address, bytes, inode, stack)
+};
+struct SharedUnmap {
+  u64 address;
+  PINSCOPE_RECORD(42, address)
+};
+enum class Transfer : std::uint8_t { descriptor_sent, descriptor_received, name_sent, name_received };
+struct SharedTransfer {
+  Transfer transfer;
+  u64 segment;  // the inode for a descriptor; for a name, where this process maps it
+  PINSCOPE_RECORD(43, transfer, segment)
+};
+
+// The structure of the program.
+
+enum class Scope : std::uint8_t { range, module, optimizer };
+struct ScopeBegin {
+  Scope scope;
+  u32 name;
+  PINSCOPE_RECORD(44, scope, name)
+};
+struct ScopeEnd {
+  Scope scope;
+  PINSCOPE_RECORD(45, scope)
+};
+enum class StepSource : std::uint8_t { mark, optimizer, model_call };
+struct Step {
+  StepSource source;
+  u64 object;  // which optimizer or module
+  PINSCOPE_RECORD(46, source, object)
+};
+
+// Loaders. A handle stands for one set of queues; handles with one identity are one loader.
+
+struct LoaderOpen {
+  u32 handle;
+  u32 identity;
+  u32 num_workers;
+  std::optional<u32> prefetch_factor;
+  std::optional<u64> batch_size;
+  bool pin_memory;
+  bool persistent_workers;
+  Text name;
+  u32 stack;
+  PINSCOPE_RECORD(47, handle, identity, num_workers, prefetch_factor, batch_size, pin_memory,
+                  persistent_workers, name, stack)
+};
+struct LoaderWorker {
+  u32 handle;
+  u32 worker;
+  u32 pid;
+  PINSCOPE_RECORD(48, handle, worker, pid)
+};
+enum class LoaderAction : std::uint8_t { wait_begin, wait_end, close };
+struct LoaderEvent {
+  u32 handle;
+  LoaderAction action;
+  PINSCOPE_RECORD(49, handle, action)
+};
+enum class BatchStage : std::uint8_t {
+  dispatch,
+  fetch_begin,
+  fetch_end,
+  send,
+  pin_begin,
+  pin_end,
+  hand_over,
+  drop,
+};
+struct BatchEvent {
+  u32 handle;  // in a worker process, one that it did not open means the loader that it works for
+  u64 batch;
+  BatchStage stage;
+  u32 worker;  // of a dispatch
+  PINSCOPE_RECORD(50, handle, batch, stage, worker)
+};
+
+// The process, and what the launcher sees of it.
+
+struct Property {
+  Text key;
+  Text value;
+  PINSCOPE_RECORD(51, key, value)
+};
+struct Blind {
+  Text hook;
+  Text reason;
+  PINSCOPE_RECORD(52, hook, reason)
+};
+struct Fork {
+  u64 token;
+  PINSCOPE_RECORD(53, token)
+};
+struct ProcessSample {
+  u32 pid;
+  u32 parent_pid;
+  Text name;
+  u64 rss;
+  std::optional<u64> pss;
+  std::optional<u64> private_dirty;
+  std::optional<u32> descriptors;
+  std::optional<u64> descriptor_limit;
+  u64 cpu_us;
+  std::optional<u64> read_bytes;
+  std::optional<u64> storage_read_bytes;
+  PINSCOPE_RECORD(54, pid, parent_pid, name, rss, pss, private_dirty, descriptors, descriptor_limit,
+                  cpu_us, read_bytes, storage_read_bytes)
+};
+struct ProcessGone {
+  u32 pid;
+  PINSCOPE_RECORD(55, pid)
+};
+// Ends a round of process samples.
+struct HostSample {
+  std::optional<u64> memory_total;
+  std::optional<u64> memory_available;
+  std::optional<u64> cgroup_limit;
+  std::optional<u64> cgroup_usage;
+  std::optional<u64> cgroup_oom_kills;
+  std::optional<u64> shm_size;
+  std::optional<u64> shm_used;
+  PINSCOPE_RECORD(56, memory_total, memory_available, cgroup_limit, cgroup_usage, cgroup_oom_kills,
+                  shm_size, shm_used)
+};
+struct Note {
+  Text kind;
+  Text text;
+  PINSCOPE_RECORD(57, kind, text)
+};
+struct RunEnd {
+  std::optional<u32> exit_code;
+  std::optional<u32> signal;
+  u32 streams;  // in the folder at that time
+  PINSCOPE_RECORD(58, exit_code, signal, streams)
+};
+
+// Definitions. Ids belong to their stream, count up from 1 for each sort, and 0 means none.
+
+struct Name {
+  u32 id;
+  Text text;
+  PINSCOPE_RECORD(96, id, text)
+};
+struct PythonFrame {
+  u32 stack;
+  u32 caller;
+  u32 function_name;
+  u32 file_name;
+  u32 line;
+  u32 module;  // the nn.Module that this frame calls
+  PINSCOPE_RECORD(97, stack, caller, function_name, file_name, line, module)
+};
+struct NativeFrame {
+  u32 stack;
+  u32 caller;
+  u32 library_name;
+  u64 offset;
+  PINSCOPE_RECORD(98, stack, caller, library_name, offset)
+};
+struct Module {
+  u32 id;
+  u32 class_name;
+  PINSCOPE_RECORD(99, id, class_name)
+};
+struct ModulePath {
+  u32 module;
+  u32 root;
+  Text path;
+  PINSCOPE_RECORD(100, module, root, path)
+};
+// Where PyTorch or Python's own library is, whose lines are not the user's.
+struct FrameworkFolder {
+  Text path;
+  bool is_torch;
+  PINSCOPE_RECORD(103, path, is_torch)
+};
+// The launcher adds these after the run, so that the trace reads the same on any machine.
+// Inlined calls give several symbols for one offset, innermost first.
+struct Symbol {
+  Text library;
+  u64 offset;
+  Text function;
+  Text file;
+  u32 line;
+  PINSCOPE_RECORD(101, library, offset, function, file, line)
+};
+struct SourceLine {
+  Text file;
+  u32 line;
+  Text text;
+  PINSCOPE_RECORD(102, file, line, text)
+};
+
+#undef PINSCOPE_RECORD
+
+template <class... Records>
+struct RecordList {};
+
+using ControlRecords = RecordList<Skip, Clock, Thread>;
+using EventRecords =
+    RecordList<CpuAlloc, DeviceAlloc, PinnedAlloc, Free, Label, Copy, NodeOutput, Leaf, Save,
+               NodeBegin, NodeEnd, NodeFree, BackwardBegin, BackwardEnd, CudaAlloc, CudaFree,
+               VirtualMemory, CudaFailure, Gpu, AllocatorReserved, OutOfMemory, SharedMap,
+               SharedUnmap, SharedTransfer, ScopeBegin, ScopeEnd, Step, LoaderOpen, LoaderWorker,
+               LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
+               HostSample, Note, RunEnd>;
+using DefinitionRecords =
+    RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath, FrameworkFolder, Symbol, SourceLine>;
+
+}  // namespace pinscope::format

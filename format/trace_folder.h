@@ -1,0 +1,25 @@
+// A trace is a folder: a marker file, and a stream for each process and each launcher.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "format/stream_index.h"
+
+namespace pinscope::format {
+
+bool has_marker(const std::filesystem::path& folder);
+void write_marker(const std::filesystem::path& folder);
+
+// Sorted by name.
+std::vector<std::filesystem::path> stream_paths(const std::filesystem::path& folder);
+
+struct Trace {
+  std::vector<StreamIndex> streams;
+  std::size_t headerless_streams = 0;  // of processes that could write nothing
+};
+
+// Throws TraceError for a folder that is missing, foreign, newer or damaged.
+Trace open_trace(const std::filesystem::path& folder);
+
+}  // namespace pinscope::format

@@ -1,0 +1,48 @@
+add_library(pinscope-tracer MODULE
+  api/annotations.cpp
+  api/python_bridge.cpp
+  core/definitions.cpp
+  core/recording.cpp
+  core/symbols.cpp
+  core/unwind_forwarding.cpp
+  hooks/audit.cpp
+  hooks/autograd_backward.cpp
+  hooks/autograd_forward.cpp
+  hooks/cpu_allocator.cpp
+  hooks/cublas.cpp
+  hooks/cuda_devices.cpp
+  hooks/cuda_memory.cpp
+  hooks/cuda_virtual_memory.cpp
+  hooks/device_allocator.cpp
+  hooks/hook.cpp
+  hooks/pinned_allocator.cpp
+  hooks/process.cpp
+  hooks/shared_memory.cpp
+  hooks/torch_layout.cpp
+  hooks/training.cpp
+  stacks/current_stack.cpp
+  stacks/model_calls.cpp
+  stacks/native_stack.cpp
+  stacks/python_frames.cpp
+  stacks/python_stack.cpp)
+target_link_libraries(pinscope-tracer PRIVATE pinscope_format_writer pthread c)
+target_compile_options(pinscope-tracer PRIVATE -fno-rtti -fno-threadsafe-statics -fno-plt)
+# It links libc alone: a C++ runtime of its own would be loaded in place of the job's.
+target_link_options(pinscope-tracer PRIVATE
+  -nodefaultlibs LINKER:--no-undefined LINKER:-z,now LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(pinscope-tracer PROPERTIES
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  LIBRARY_OUTPUT_DIRECTORY ${PINSCOPE_LIB_DIR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+pinscope_set_rpath(pinscope-tracer "")
+
+pinscope_copy_files(pinscope-python python/ ${PINSCOPE_LIB_DIR}/python *.py)
+pinscope_copy_files(pinscope-header include/ ${PROJECT_BINARY_DIR}/include *.h)
+
+add_library(pinscope_header INTERFACE)
+target_include_directories(pinscope_header INTERFACE include)
+target_link_libraries(pinscope_header INTERFACE ${CMAKE_DL_LIBS})
+
+add_dependencies(pinscope-product pinscope-tracer pinscope-python pinscope-header)

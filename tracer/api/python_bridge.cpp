@@ -1,0 +1,77 @@
+// What only the tracer's own Python bootstrap calls, always with the GIL. It is not a public API.
+
+#include "tracer/api/annotations.h"
+#include "tracer/hooks/torch_layout.h"
+#include "tracer/stacks/current_stack.h"
+#include "tracer/stacks/model_calls.h"
+
+namespace pinscope::tracer {
+
+PINSCOPE_EXPORTED void pinscope_bridge_property(const char* key, const char* value) {
+  record(format::Property{key, value});
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_blind(const char* hook, const char* reason) {
+  record(format::Blind{hook, reason});
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_framework_folder(const char* path, int is_torch) {
+  if (const Recording recording{}) {
+    Definitions(recording).write(format::FrameworkFolder{path, is_torch != 0});
+  }
+}
+
+PINSCOPE_EXPORTED int pinscope_bridge_observe_models(void* observer, void* set_eval_frame) {
+  return observe_model_calls(observer, set_eval_frame) ? 1 : 0;
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_name_module(const void* module, const void* root,
+                                                   const char* path) {
+  if (const Recording recording{}) {
+    Definitions definitions(recording);
+    const u32 root_id = module_id(definitions, root);
+    definitions.write(format::ModulePath{module_id(definitions, module), root_id, path});
+  }
+}
+
+// A weak reference's callback, so that no Python code runs when a model dies.
+PINSCOPE_EXPORTED void pinscope_bridge_forget_modules(const void* /*reference*/) {
+  forget_modules();
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_label_tensors(const void* const* tensor_impls,
+                                                     std::size_t count, int use) {
+  Recording recording;
+  for (std::size_t i = 0; recording && i < count; ++i) {
+    if (const u64 address = storage_of(recording, tensor_impls[i]).address) {
+      recording.write(format::Label{{address}, static_cast<format::Use>(use)});
+    }
+  }
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_optimizer_stepped(u64 optimizer) {
+  record(format::Step{format::StepSource::optimizer, optimizer});
+}
+
+PINSCOPE_EXPORTED u32 pinscope_bridge_current_stack() {
+  Recording recording;
+  return recording ? current_stack(recording) : 0;
+}
+
+PINSCOPE_EXPORTED u32 pinscope_bridge_open_loader(const char* name, u32 identity, u32 stack,
+                                                  u32 num_workers, u32 prefetch_factor,
+                                                  u64 batch_size, int pin_memory, int persistent) {
+  format::LoaderOpen loader = {.identity = identity,
+                               .num_workers = num_workers,
+                               .pin_memory = pin_memory != 0,
+                               .persistent_workers = persistent != 0,
+                               .name = name,
+                               .stack = stack};
+  if (prefetch_factor != 0) loader.prefetch_factor = prefetch_factor;
+  if (batch_size != 0) loader.batch_size = batch_size;
+  return open_loader(loader);
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_stop() { stop_reading_python_frames(); }
+
+}  // namespace pinscope::tracer

@@ -1,0 +1,41 @@
+// What the allocator hooks share with each other, and with the hooks that say what a block is for.
+#pragma once
+
+#include "tracer/hooks/torch_layout.h"
+
+namespace pinscope::tracer {
+
+struct ThreadBlocks {
+  format::Use use_of_new_blocks = {};  // while a pack hook runs, or DDP makes its buckets
+  Storage last_block;
+  bool in_pinned_allocator = false;
+};
+
+extern PINSCOPE_THREAD_LOCAL ThreadBlocks t_blocks;
+
+// Records a CpuAlloc, DeviceAlloc or PinnedAlloc of `bytes`.
+template <class Alloc>
+void write_block(Recording& recording, const Alloc& alloc, u64 bytes) {
+  recording.write(alloc);
+  t_blocks.last_block = {alloc.address.value, bytes};
+  if (t_blocks.use_of_new_blocks != format::Use{}) {
+    recording.write(format::Label{alloc.address, t_blocks.use_of_new_blocks});
+  }
+}
+
+// Reports each hook whose symbol this PyTorch lacks, once its libraries are loaded.
+void audit_hooks(Recording& recording);
+
+// Wraps the CUDA allocator, if there is one yet, to learn the sizes that are asked of it.
+void attach_to_device_allocator();
+
+// Whether a CUDA call from this code address is made for PyTorch's device allocator.
+bool is_for_device_allocator(const void* caller);
+
+// The CPU's share of reportMemoryUsageToProfiler, where shared-memory mappings show.
+void on_host_memory_report(const void* data, std::int64_t bytes);
+
+// Records the GPU's identity, once. Call it only after the job has used CUDA on this thread.
+void describe_gpu(Recording& recording, int device);
+
+}  // namespace pinscope::tracer

@@ -1,0 +1,72 @@
+#include "tracer/hooks/cuda_devices.h"
+
+#include <cstdio>
+
+#include "tracer/core/symbols.h"
+#include "tracer/hooks/blocks.h"
+
+namespace pinscope::tracer {
+namespace {
+
+// cudaDeviceProp starts like this in CUDA 12 and 13.
+struct DeviceProperties {
+  std::array<char, 256> name;
+  std::array<unsigned char, 16> uuid;
+  std::array<char, 16> windows_identifiers;
+  std::size_t capacity;
+  std::array<char, 4096> rest;
+};
+
+std::atomic<const char*> g_runtime_version = nullptr;
+std::array<Once, 128> g_described;
+
+std::array<char, 48> uuid_text(const std::array<unsigned char, 16>& uuid) {
+  std::array<char, 48> text = {"GPU"};
+  char* out = text.data() + 3;
+  for (std::size_t i = 0; i < uuid.size(); ++i) {
+    const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+    out += std::snprintf(out, 4, starts_group ? "-%02x" : "%02x", uuid[i]);
+  }
+  return text;
+}
+
+int count_devices(Hook hook, int* count) {
+  // PyTorch counts the devices before it first allocates on one.
+  attach_to_device_allocator();
+  const int status = call_next(hook, count);
+  if (status == 0) g_runtime_version = version_of(hook);
+  return status;
+}
+
+}  // namespace
+
+int current_device(Hook hook) {
+  const char* version = version_of(hook);
+  g_runtime_version = version;
+  static constinit std::array<std::atomic<void*>, 2> getters = {};
+  std::atomic<void*>& getter = getters[std::strstr(version, ".12") != nullptr ? 0 : 1];
+  if (getter == nullptr) getter = find_next_symbol("cudaGetDevice", version);
+  int device = 0;
+  if (getter != nullptr) reinterpret_cast<int (*)(int*)>(getter.load())(&device);
+  return device;
+}
+
+void describe_gpu(Recording& recording, int device) {
+  const char* version = g_runtime_version.load(std::memory_order_relaxed);
+  if (version == nullptr || device < 0 || device >= static_cast<int>(g_described.size()) ||
+      !g_described[device].first_time()) {
+    return;
+  }
+  const bool is_12 = std::strstr(version, ".12") != nullptr;
+  auto* get = reinterpret_cast<int (*)(DeviceProperties*, int)>(
+      find_next_symbol(is_12 ? "cudaGetDeviceProperties_v2" : "cudaGetDeviceProperties", version));
+  DeviceProperties properties = {};
+  if (get == nullptr || get(&properties, device) != 0) return;
+  properties.name.back() = '\0';
+  recording.write(format::Gpu{static_cast<u32>(device), uuid_text(properties.uuid).data(),
+                              properties.name.data(), properties.capacity});
+}
+
+PINSCOPE_CUDA_HOOK(cudaGetDeviceCount, count_devices, (int* count), count)
+
+}  // namespace pinscope::tracer

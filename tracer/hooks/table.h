@@ -1,0 +1,76 @@
+// Every function that the tracer interposes. A row gives a handler's name, the symbol that it
+// stands in for, and that symbol's version. See hook.h for how a handler is written.
+#pragma once
+
+// clang-format off
+
+// With libcudart 12 and 13 both loaded, an export with no version would send one's callers to the
+// other. So each CUDA row exists twice, with _12 and _13 after its name.
+#define PINSCOPE_CUDA_ROW(ROW, library, name) \
+  ROW(name##_12, #name, library ".so.12") ROW(name##_13, #name, library ".so.13")
+
+#define PINSCOPE_OPTIMIZER_ROW(ROW, name, mangled) \
+  ROW(name##_step, "_ZN5torch5optim" mangled "4stepESt8functionIFN2at6TensorEvEE", "")
+
+#define PINSCOPE_HOOKS(ROW) \
+  /* The process */ \
+  ROW(exit_now, "_exit", "") \
+  ROW(mmap64, "mmap64", "") \
+  /* PyTorch's allocators */ \
+  ROW(alloc_cpu, "_ZN3c109alloc_cpuEm", "") \
+  ROW(free_cpu, "_ZN3c108free_cpuEPv", "") \
+  ROW(report_memory_usage, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", "") \
+  ROW(report_out_of_memory, "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", "") \
+  ROW(set_host_allocator, "_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh", "") \
+  ROW(get_caching_host_allocator, "_ZN2at4cuda23getCachingHostAllocatorEv", "") \
+  ROW(pin_memory, "_ZN2at4_ops11_pin_memory4callERKNS_6TensorESt8optionalIN3c106DeviceEE", "") \
+  ROW(shared_incref, "_ZN2at22RefcountedMapAllocator6increfEv", "") \
+  ROW(shared_decref, "_ZN2at22RefcountedMapAllocator6decrefEv", "") \
+  /* Autograd */ \
+  ROW(save_variable, "_ZN5torch8autograd13SavedVariableC1ERKN2at6TensorEbb", "") \
+  ROW(save_context_variables, "_ZN5torch8autograd15AutogradContext14save_variablesEv", "") \
+  ROW(set_gradient_edge, "_ZN5torch8autograd4impl17set_gradient_edgeERKN2at6TensorENS0_4EdgeE", "") \
+  ROW(accumulate_grad, "_ZN5torch8autograd14AccumulateGradC1EN2at6TensorE", "") \
+  ROW(delete_node, "_ZN5torch8autograd10deleteNodeEPNS0_4NodeE", "") \
+  ROW(release_node, "_ZN5torch8autograd4Node17release_resourcesEv", "") \
+  ROW(destroy_node, "_ZN5torch8autograd4NodeD2Ev", "") \
+  ROW(execute, "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_", "") \
+  ROW(execute_with_flag, "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b", "") \
+  ROW(evaluate_function, "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_11InputBufferERKS2_INS0_10ReadyQueueEE", "") \
+  /* Training */ \
+  ROW(initialize_buckets, "_ZN4c10d7Reducer18initialize_bucketsESt6vectorIS1_ImSaImEESaIS3_EE", "") \
+  PINSCOPE_OPTIMIZER_ROW(ROW, sgd, "3SGD") \
+  PINSCOPE_OPTIMIZER_ROW(ROW, adam, "4Adam") \
+  PINSCOPE_OPTIMIZER_ROW(ROW, adamw, "5AdamW") \
+  PINSCOPE_OPTIMIZER_ROW(ROW, adagrad, "7Adagrad") \
+  PINSCOPE_OPTIMIZER_ROW(ROW, rmsprop, "7RMSprop") \
+  PINSCOPE_OPTIMIZER_ROW(ROW, lbfgs, "5LBFGS") \
+  /* The CUDA runtime */ \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDeviceCount) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMalloc) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMallocManaged) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMallocAsync) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMallocAsync_ptsz) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMallocFromPoolAsync) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMallocFromPoolAsync_ptsz) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaHostAlloc) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMallocHost) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaHostRegister) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaFree) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaFreeAsync) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaFreeAsync_ptsz) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaFreeHost) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaHostUnregister) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpy) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpy_ptds) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpyAsync) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpyAsync_ptsz) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpyPeerAsync) \
+  /* The way to the driver's cuMem* functions, which nobody calls by name */ \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDriverEntryPoint) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDriverEntryPointByVersion) \
+  /* Library workspaces */ \
+  PINSCOPE_CUDA_ROW(ROW, "libcublas", cublasSetWorkspace_v2) \
+  PINSCOPE_CUDA_ROW(ROW, "libcublasLt", cublasLtMatmul)
+
+// clang-format on

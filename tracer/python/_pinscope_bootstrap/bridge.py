@@ -1,0 +1,128 @@
+"""The tracer's functions, and how the hooks use them without harm to the job."""
+
+import ctypes
+import functools
+from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p, py_object
+from typing import Any, TypeVar
+
+from _pinscope_bootstrap.public_api import load_api
+
+_api = load_api()
+if _api is None:
+    raise ImportError("this process is not traced")
+api: Any = _api
+
+# The constants of pinscope.h.
+PARAMETER, BUFFER, GRADIENT, OPTIMIZER_STATE, MODEL_INPUT = 1, 2, 3, 4, 5
+OPTIMIZER_SCOPE = 2
+DISPATCH, FETCH_BEGIN, FETCH_END, SEND, PIN_BEGIN, PIN_END, HAND_OVER, DROP = range(8)
+WAIT_BEGIN, WAIT_END, CLOSE = range(3)
+
+_library = ctypes.PyDLL(None)
+
+
+def _function(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((f"pinscope_bridge_{name}", _library))
+
+
+_property = _function("property", None, c_char_p, c_char_p)
+_blind = _function("blind", None, c_char_p, c_char_p)
+_label_tensors = _function("label_tensors", None, c_void_p, c_size_t, c_int)
+framework_folder = _function("framework_folder", None, c_char_p, c_int)
+observe_models = _function("observe_models", c_int, py_object, py_object)
+name_module = _function("name_module", None, py_object, py_object, c_char_p)
+forget_modules = _function("forget_modules", None, py_object)
+optimizer_stepped = _function("optimizer_stepped", None, c_uint64)
+current_stack = _function("current_stack", c_uint32)
+open_loader = _function(
+    "open_loader", c_uint32, c_char_p, *[c_uint32] * 4, c_uint64, c_int, c_int
+)
+stop = _function("stop", None)
+
+
+def encode(text: object) -> bytes:
+    return str(text).encode(errors="replace")
+
+
+def set_property(key: str, value: object) -> None:
+    _property(encode(key), encode(value))
+
+
+def label_tensors(impls: Sequence[int], use: int) -> None:
+    if impls:
+        _label_tensors((c_void_p * len(impls))(*impls), len(impls), use)
+
+
+_reported: set[str] = set()
+
+
+def report_blind(hook: str, error: BaseException) -> None:
+    if hook not in _reported:
+        _reported.add(hook)
+        _blind(encode(hook), encode(f"the hook failed with {type(error).__name__}: {error}"))
+
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+def harmless(hook: str) -> Callable[[Function], Function]:
+    """An error in the decorated function goes to the trace, and the job goes on."""
+
+    def decorate(function: Any) -> Any:
+        def guarded(*args: Any) -> None:
+            try:
+                function(*args)
+            except HOOK_ERRORS as error:
+                report_blind(hook, error)
+
+        return guarded
+
+    return decorate
+
+
+# What a hook meets on a PyTorch that it does not know. Anything else may come from one of the
+# job's signal handlers, as the error for a dead worker does, and is the job's to see.
+HOOK_ERRORS = (AttributeError, LookupError, TypeError, ValueError, ctypes.ArgumentError)
+
+
+FAILED = object()  # the result of a call that raised
+
+
+def surround(
+    owner: Any,
+    name: str,
+    before: Callable[..., None] | None = None,
+    after: Callable[..., None] | None = None,
+) -> None:
+    """Calls `before(*args)` and `after(result, *args)` around `owner.name(*args)`."""
+    setattr(owner, name, surrounded(getattr(owner, name), before, after))
+
+
+def surrounded(
+    original: Callable[..., Any],
+    before: Callable[..., None] | None,
+    after: Callable[..., None] | None,
+) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if before is not None:
+            before(*args)
+        try:
+            result = original(*args, **kwargs)
+        except BaseException as error:
+            if after is not None:
+                after(FAILED, *args)
+            hide_frame(error)
+            raise
+        if after is not None:
+            after(result, *args)
+        return result
+
+    return wrapper
+
+
+def hide_frame(error: BaseException) -> None:
+    """Takes the frame that caught `error` out of the traceback that the job will print."""
+    if error.__traceback__ is not None:
+        error.__traceback__ = error.__traceback__.tb_next

@@ -1,0 +1,33 @@
+"""Turns each hook on, and tells the trace of any that does not fit this PyTorch."""
+
+import atexit
+import os
+import sys
+from importlib import import_module
+
+# The name that the report uses for a hook, and the module with its install().
+HOOKS = {
+    "modules": "models",
+    "optimizers": "optimizers",
+    "loaders": "loaders",
+    "queued_shared_memory": "descriptors",
+}
+
+
+def install() -> None:
+    try:
+        from _pinscope_bootstrap import bridge
+    except (ImportError, AttributeError, OSError):
+        return  # the tracer is not loaded in this process, or is not tracing it
+
+    torch = sys.modules["torch"]
+    bridge.set_property("python", sys.version.split()[0])
+    bridge.set_property("torch", getattr(torch, "__version__", "unknown"))
+    bridge.framework_folder(os.fsencode(os.path.dirname(os.__file__)), False)
+    bridge.framework_folder(os.fsencode(os.path.dirname(torch.__file__ or "")), True)
+    for hook, module in HOOKS.items():
+        try:
+            import_module(f"_pinscope_bootstrap.{module}").install()
+        except Exception as error:
+            bridge.report_blind(hook, error)
+    atexit.register(bridge.stop)

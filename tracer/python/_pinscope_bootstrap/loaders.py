@@ -1,0 +1,226 @@
+"""Follows torch's DataLoader: which batch is in which slot, and when the loop waits."""
+
+import contextlib
+import functools
+import operator
+import os
+import weakref
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from torch.utils.data import dataloader
+
+from _pinscope_bootstrap import bridge, loader_queues
+from _pinscope_bootstrap.loader_queues import Slots
+from _pinscope_bootstrap.rank import report_rank
+from _pinscope_bootstrap.tensors import label_inputs
+
+harmless = bridge.harmless("loaders")
+
+
+class KnownLoader:
+    """Kept beside a DataLoader, not on it, where it would be copied and pickled."""
+
+    def __init__(self, loader: Any) -> None:
+        key = id(loader)
+        self.reference = weakref.ref(loader, functools.partial(_known.pop, key))
+        self.pid = os.getpid()
+        self.stack = bridge.current_stack()
+        self.identity = 0
+
+
+_known: dict[int, Any] = {}
+
+
+def _know(loader: Any) -> KnownLoader:
+    known: KnownLoader | None = _known.get(id(loader))
+    if known is None or known.pid != os.getpid():  # ids do not survive a fork
+        known = _known[id(loader)] = KnownLoader(loader)
+    return known
+
+
+def _size(value: Any) -> int:
+    with contextlib.suppress(TypeError):
+        return max(0, operator.index(value))
+    return 0
+
+
+def _open(iterator: Any, loader: Any) -> Slots:
+    known = _know(loader)
+    batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+    handle = bridge.open_loader(
+        bridge.encode(type(loader.dataset).__name__),
+        known.identity,
+        known.stack,
+        loader.num_workers,
+        _size(loader.prefetch_factor),
+        _size(batch_size),
+        bool(loader.pin_memory),
+        bool(loader.persistent_workers),
+    )
+    known.identity = known.identity or handle
+    report_rank()
+    slots = iterator._pinscope_slots = Slots(handle)
+    return slots
+
+
+def _slots_of(iterator: Any) -> Slots | None:
+    return vars(iterator).get("_pinscope_slots")
+
+
+@harmless
+def _on_loader_made(loader: Any, *_: Any) -> None:
+    _know(loader)
+
+
+@harmless
+def _on_iterator_made(iterator: Any, loader: Any, *_: Any) -> None:
+    _open(iterator, loader)
+
+
+@harmless
+def _on_reset(iterator: Any, *_: Any) -> None:
+    # The first reset comes after the workers have started and before the first dispatch.
+    slots = _slots_of(iterator)
+    if slots is None or hasattr(iterator._worker_result_queue, "pinscope_handle"):
+        return
+    iterator._worker_result_queue.pinscope_handle = slots.handle
+    for worker, process in enumerate(iterator._workers):
+        bridge.api.loader_worker(slots.handle, worker, process.pid)
+        queue = iterator._index_queues[worker]
+        iterator._index_queues[worker] = loader_queues.DispatchQueue(queue, slots, worker)
+
+
+def _wait_event(iterator: Any, event: int) -> Slots | None:
+    if slots := _slots_of(iterator):
+        bridge.api.loader_event(slots.handle, event)
+    return slots
+
+
+@harmless
+def _on_wait(iterator: Any, *_: Any) -> None:
+    _wait_event(iterator, bridge.WAIT_BEGIN)
+
+
+@harmless
+def _on_waited(_result: Any, iterator: Any, *_: Any) -> None:
+    _wait_event(iterator, bridge.WAIT_END)
+
+
+@harmless
+def _on_take_out(iterator: Any, *_: Any) -> None:
+    # Versions differ in when they advance _rcvd_idx, and out of order it means nothing. What has
+    # left _task_info is the batch to deliver, and any that an exhausted worker will never fill.
+    slots = _slots_of(iterator)
+    gone = sorted(slots.outstanding - iterator._task_info.keys()) if slots else []
+    if slots and gone:
+        in_order = getattr(iterator, "_in_order", True)
+        delivered = gone[-1] if in_order else slots.last_received
+        for batch in gone:
+            slots.take_out(batch, bridge.HAND_OVER if batch == delivered else bridge.DROP)
+
+
+@harmless
+def _on_shut_down(_result: Any, iterator: Any, *_: Any) -> None:
+    if slots := vars(iterator).pop("_pinscope_slots", None):
+        # The pass may end inside a wait; closing ends that too.
+        bridge.api.loader_event(slots.handle, bridge.CLOSE)
+
+
+@harmless
+def _on_own_fetch(iterator: Any, *_: Any) -> None:
+    if slots := _wait_event(iterator, bridge.WAIT_BEGIN):
+        bridge.api.batch_event(slots.handle, iterator._num_yielded, bridge.FETCH_BEGIN, 0)
+
+
+@harmless
+def _on_own_fetched(batch: Any, iterator: Any, *_: Any) -> None:
+    if slots := _slots_of(iterator):
+        succeeded = batch is not bridge.FAILED
+        # Tells the batch from what the data set made for itself meanwhile, such as a cache.
+        label_inputs(batch)
+        bridge.api.batch_event(slots.handle, iterator._num_yielded, bridge.FETCH_END, 0)
+        slots.take_out(iterator._num_yielded, bridge.HAND_OVER if succeeded else bridge.DROP)
+        bridge.api.loader_event(slots.handle, bridge.WAIT_END)
+        if not succeeded:
+            bridge.api.loader_event(slots.handle, bridge.CLOSE)
+
+
+def _follow_received(iterator_class: Any) -> None:
+    get_data = iterator_class._get_data
+
+    @functools.wraps(get_data)
+    def wrapper(iterator: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            item = get_data(iterator, *args, **kwargs)
+        except BaseException as error:
+            bridge.hide_frame(error)
+            raise
+        if slots := _slots_of(iterator):
+            slots.last_received = loader_queues.batch_index(item)
+        return item
+
+    iterator_class._get_data = wrapper
+
+
+def _replace_queues(
+    module_name: str, name: str, parameters: tuple[str, str], proxies: Callable[..., Any]
+) -> None:
+    module = import_module(f"torch.utils.data._utils.{module_name}")
+    loop = getattr(module, name)
+    first, second = map(loop.__code__.co_varnames.index, parameters)
+
+    @functools.wraps(loop)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        arguments = list(args)
+        if len(arguments) > max(first, second):
+            arguments[first], arguments[second] = proxies(arguments[first], arguments[second])
+        try:
+            return loop(*arguments, **kwargs)
+        except BaseException as error:
+            bridge.hide_frame(error)
+            raise
+
+    setattr(module, name, wrapper)
+
+
+def install() -> None:
+    _replace_queues(
+        "worker",
+        "_worker_loop",
+        ("index_queue", "data_queue"),
+        lambda tasks, results: (
+            loader_queues.WorkerInput(tasks),
+            loader_queues.WorkerOutput(results),
+        ),
+    )
+    _replace_queues(
+        "pin_memory",
+        "_pin_memory_loop",
+        ("in_queue", "out_queue"),
+        lambda results, pinned: (
+            loader_queues.PinInput(results),
+            loader_queues.PinOutput(pinned, results),
+        ),
+    )
+
+    workers = dataloader._MultiProcessingDataLoaderIter
+    _follow_received(workers)
+    bridge.surround(workers, "_process_data", before=_on_take_out)
+    bridge.surround(workers, "_next_data", _on_wait, _on_waited)
+    bridge.surround(workers, "_shutdown_workers", after=_on_shut_down)
+    bridge.surround(workers, "_reset", before=_on_reset)
+    bridge.surround(workers, "__init__", before=_on_iterator_made)
+
+    no_workers = dataloader._SingleProcessDataLoaderIter
+    bridge.surround(no_workers, "_next_data", _on_own_fetch, _on_own_fetched)
+    bridge.surround(no_workers, "__init__", before=_on_iterator_made)
+
+    # DataLoader.__init__ sets this, which gives the line that made the loader. Wrapping __init__
+    # itself would move the warnings that it raises for its caller.
+    loader_class: Any = dataloader.DataLoader
+    context = loader_class.multiprocessing_context
+    loader_class.multiprocessing_context = context.setter(
+        bridge.surrounded(context.fset, _on_loader_made, None)
+    )

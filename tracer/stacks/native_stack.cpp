@@ -1,0 +1,89 @@
+#include "tracer/stacks/native_stack.h"
+
+#include <pthread.h>
+#include <unwind.h>
+
+#include "tracer/core/definitions.h"
+#include "tracer/core/raw_memory.h"
+#include "tracer/core/symbols.h"
+
+namespace pinscope::tracer {
+namespace {
+
+struct Unwinder {
+  decltype(&_Unwind_Backtrace) backtrace;
+  decltype(&_Unwind_GetIP) instruction;
+  LoadedObject tracer;
+  LoadedObject interpreter;
+  std::array<char, 1024> program_path;
+};
+
+struct Walk {
+  std::array<const void*, 128> calls;
+  std::size_t depth = 0;
+};
+
+pthread_once_t g_found = PTHREAD_ONCE_INIT;
+Unwinder g_unwinder = {};
+Once g_reported;
+
+// The job's own unwinder, which any C++ program has loaded.
+void find_unwinder() {
+  if (find_symbol("_Unwind_GetIP", g_unwinder.instruction)) {
+    find_symbol("_Unwind_Backtrace", g_unwinder.backtrace);
+  }
+  g_unwinder.tracer = object_containing(&g_unwinder);
+  g_unwinder.interpreter = object_containing(find_symbol("Py_GetVersion"));
+  std::ignore = readlink("/proc/self/exe", g_unwinder.program_path.data(),
+                         g_unwinder.program_path.size() - 1);
+}
+
+_Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
+  Walk& walk = *static_cast<Walk*>(argument);
+  const std::uintptr_t return_address = g_unwinder.instruction(context);
+  // One byte back is inside the call, so on its line.
+  const auto* call = reinterpret_cast<const void*>(return_address - 1);
+  if (return_address == 0 || g_unwinder.interpreter.contains(call)) return _URC_END_OF_STACK;
+  if (!g_unwinder.tracer.contains(call)) walk.calls[walk.depth++] = call;
+  return walk.depth < walk.calls.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+u32 define_frame(const Recording& recording, u32 caller, const void* call) {
+  const u64 key = mix(mix('c', caller), address_of(call));
+  if (const u32 known = Definitions::find(key)) return known;
+  // Before the lock: the loader's lock must never be taken under it.
+  const LoadedObject object = object_containing(call);
+  const char* path = object.path == nullptr    ? "?"
+                     : object.path[0] == '\0' ? g_unwinder.program_path.data()
+                                               : object.path;
+  Definitions definitions(recording);
+  if (const u32 known = Definitions::find(key)) return known;
+  return definitions.frame(key, format::NativeFrame{.caller = caller,
+                                                    .library_name = definitions.name(path),
+                                                    .offset = address_of(call) - object.base});
+}
+
+}  // namespace
+
+u32 intern_native_stack(Recording& recording, u32 caller) {
+  pthread_once(&g_found, find_unwinder);
+  if (g_unwinder.backtrace == nullptr) {
+    if (g_reported.first_time()) {
+      recording.write_blind("native_stacks", "the program has no unwinder loaded");
+    }
+    return caller;
+  }
+  Walk walk;
+  {
+    const LoaderSection section;
+    g_unwinder.backtrace(add_frame, &walk);
+  }
+  u32 stack = caller;
+  while (walk.depth != 0 && !Definitions::is_full()) {
+    stack = define_frame(recording, stack, walk.calls[--walk.depth]);
+    if (stack == 0) return caller;
+  }
+  return walk.depth == 0 ? stack : caller;
+}
+
+}  // namespace pinscope::tracer
