@@ -37,6 +37,7 @@ add_library(pinscope-dryrun MODULE
   model/contents.cpp
   model/contexts.cpp
   model/device_memory.cpp
+  model/guarded.cpp
   model/guesses.cpp
   model/host_memory.cpp
   model/known_bytes.cpp

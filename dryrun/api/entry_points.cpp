@@ -15,12 +15,12 @@ namespace {
 
 // Through this library's own handle, so that no other preloaded library's function is found.
 void* find_export(const std::string& name) {
-  static void* const self = [] {
-    Dl_info info{};
-    dladdr(reinterpret_cast<void*>(&new_handle), &info);
-    return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  }();
-  return dlsym(self, name.c_str());
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(&new_handle), &info);
+  void* self = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  void* function = dlsym(self, name.c_str());
+  dlclose(self);
+  return function;
 }
 
 // Of the supported calls, only these have a _v2 that some callers are too old for.

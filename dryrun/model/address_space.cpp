@@ -4,6 +4,8 @@
 
 #include <iterator>
 
+#include "dryrun/model/guarded.h"
+
 namespace pinscope::dryrun {
 namespace {
 
@@ -12,17 +14,16 @@ constexpr std::size_t kArenaBytes = std::size_t{16} << 40;
 // Linux puts nothing here unless asked.
 constexpr Address kPreferredStart = Address{48} << 40;
 
-Address arena_start() {
-  static const Address start = [] {
-    void* reserved = mmap(reinterpret_cast<void*>(kPreferredStart), kArenaBytes, PROT_NONE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    // A login node's `ulimit -v` forbids the reservation, which is only a precaution.
-    if (reserved == MAP_FAILED) return kPreferredStart;
-    madvise(reserved, kArenaBytes, MADV_DONTDUMP);
-    return address_of(reserved);
-  }();
-  return start;
+Address reserve_arena() {
+  void* reserved = mmap(reinterpret_cast<void*>(kPreferredStart), kArenaBytes, PROT_NONE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  // A login node's `ulimit -v` forbids the reservation, which is only a precaution.
+  if (reserved == MAP_FAILED) return kPreferredStart;
+  madvise(reserved, kArenaBytes, MADV_DONTDUMP);
+  return address_of(reserved);
 }
+
+Address arena_start() { return computed_once<reserve_arena>(); }
 
 }  // namespace
 

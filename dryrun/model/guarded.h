@@ -1,37 +1,43 @@
 // Process-wide state behind a lock that survives fork.
 #pragma once
 
-#include <pthread.h>
-
-#include <mutex>
-
 namespace pinscope::dryrun {
 
-// The one instance of State, locked for as long as this object lives. Hold one at a time: fork
-// takes all the locks, in no particular order.
+// Holds the stand-in's one lock. A thread may hold it several times over.
+class Lock {
+ public:
+  Lock();
+  ~Lock();
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+};
+
+// The one instance of State, locked for as long as this object lives.
 template <typename State>
 class Guarded {
  public:
-  State* operator->() const { return &shared().state; }
-  State& operator*() const { return shared().state; }
-
- private:
-  struct Shared {
-    std::mutex mutex;
-    State state;
-  };
-
-  static Shared& shared() {
-    static Shared* const instance = [] {
-      auto* created = new Shared;
-      const auto unlock = [] { shared().mutex.unlock(); };
-      pthread_atfork([] { shared().mutex.lock(); }, unlock, unlock);
-      return created;
-    }();
-    return *instance;
+  // Not a local static: a child forked while another thread initialises one waits for ever.
+  Guarded() {
+    if (instance_ == nullptr) instance_ = new State;
   }
 
-  std::lock_guard<std::mutex> lock_{shared().mutex};
+  State* operator->() const { return instance_; }
+  State& operator*() const { return *instance_; }
+
+ private:
+  // Never destroyed, since other libraries call CUDA from their own destructors.
+  static inline State* instance_ = nullptr;
+
+  Lock lock_;
 };
+
+// A value that is computed on first use and never changes.
+template <auto compute>
+const auto& computed_once() {
+  struct Holder {
+    decltype(compute()) value = compute();
+  };
+  return Guarded<Holder>()->value;
+}
 
 }  // namespace pinscope::dryrun

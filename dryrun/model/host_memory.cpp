@@ -1,6 +1,8 @@
 #include "dryrun/model/host_memory.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "dryrun/model/ranges.h"
 
@@ -12,8 +14,10 @@ std::optional<HostMemory::Range> HostMemory::find(Address address) const {
 }
 
 void* HostMemory::allocate(const Range& range) {
-  void* start = mmap(nullptr, range.bytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  // Not through libc, where another preloaded library may take a lock of its own.
+  void* start =
+      reinterpret_cast<void*>(syscall(SYS_mmap, 0L, range.bytes, PROT_READ | PROT_WRITE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L));
   if (start == MAP_FAILED) return nullptr;
   ranges_.insert_or_assign(address_of(start), range);
   return start;
@@ -22,7 +26,7 @@ void* HostMemory::allocate(const Range& range) {
 bool HostMemory::free(void* start, HostKind kind) {
   const auto found = ranges_.find(address_of(start));
   if (found == ranges_.end() || found->second.kind != kind) return false;
-  munmap(start, found->second.bytes);
+  syscall(SYS_munmap, start, found->second.bytes);
   ranges_.erase(found);
   return true;
 }

@@ -8,6 +8,8 @@
 #include <optional>
 #include <string_view>
 
+#include "dryrun/model/guarded.h"
+
 namespace pinscope::dryrun {
 namespace {
 
@@ -91,16 +93,9 @@ std::vector<int> read_visible_gpus() {
 
 }  // namespace
 
-// Never destroyed, here and elsewhere: other libraries call CUDA from their own destructors.
-const Settings& settings() {
-  static const auto* value = new Settings(read_settings());
-  return *value;
-}
+const Settings& settings() { return computed_once<read_settings>(); }
 
-const std::vector<int>& visible_gpus() {
-  static const auto* value = new std::vector<int>(read_visible_gpus());
-  return *value;
-}
+const std::vector<int>& visible_gpus() { return computed_once<read_visible_gpus>(); }
 
 bool is_device(int device) {
   return device >= 0 && device < static_cast<int>(visible_gpus().size());
