@@ -1,0 +1,30 @@
+"""Two ranks on NCCL, started by torchrun."""
+
+import json
+import socket
+import sys
+
+from dryrun_support import JOBS, run
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def test_each_rank_holds_parameters_gradients_and_a_bucket_on_its_own_gpu(tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    done = run(
+        *torchrun, *meeting, JOBS / "ddp.py", tmp_path, gpus=2, env={"TMPDIR": str(tmp_path)}
+    )
+    for rank in range(2):
+        assert json.loads((tmp_path / f"{rank}.json").read_text()) == {
+            "held": [3 * 4 * (512 * 512 + 512)] * 2,
+            "totals": [6, 3.0, 3],
+            "used_devices": [rank == 0, rank == 1],
+        }
+    assert sum("NCCL" in text for text in done.texts("allowance")) == 2
+    assert done.texts("unsupported") == []
+    assert list(tmp_path.glob("pinscope-dry-run-*")) == []
