@@ -17,9 +17,8 @@ constexpr int kMaxGpus = 128;
 
 template <typename Number>
 bool parse(std::string_view text, Number& number) {
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number);
-  return result.ec == std::errc{} && result.ptr == end;
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), number);
+  return result.ec == std::errc{} && result.ptr == text.data() + text.size();
 }
 
 Settings read_settings() {
