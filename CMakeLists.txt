@@ -11,6 +11,8 @@ find_package(Threads REQUIRED)
 add_subdirectory(format)
 add_subdirectory(tracer)
 add_subdirectory(dryrun)
+add_subdirectory(analyzer)
+add_subdirectory(cli)
 
 if(PINSCOPE_TESTS)
   enable_testing()

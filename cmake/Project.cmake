@@ -53,3 +53,12 @@ function(pinscope_copy_files target folder destination pattern)
   list(TRANSFORM files PREPEND ${destination}/)
   add_custom_target(${target} ALL DEPENDS ${files})
 endfunction()
+
+# Copies the shared libraries that a program needs, other than the system's, to lib/pinscope/deps.
+function(pinscope_bundle_libraries target)
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${target}>
+            -DDESTINATION=${PINSCOPE_LIB_DIR}/deps -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/BundleLibraries.cmake)
+  pinscope_set_rpath(${target} "$ORIGIN/../lib/pinscope/deps")
+endfunction()

@@ -31,10 +31,9 @@ class CompressingWriter {
   template <class Record>
   void add_event(const Event& event, const Record& record) {
     constexpr std::size_t kStampBytes = 3 * encoded_bound(Skip{});
-    make_room(kStampBytes + encoded_bound(record),
-              {.first_sequence = event.sequence,
-               .first_time_us = event.time_us,
-               .thread = event.thread});
+    make_room(
+        kStampBytes + encoded_bound(record),
+        {.first_sequence = event.sequence, .first_time_us = event.time_us, .thread = event.thread});
     if (event.sequence != sequence_) put(Skip{event.sequence - sequence_});
     if (event.time_us != time_us_) put(Clock{event.time_us - time_us_});
     if (event.thread != thread_) put(Thread{event.thread});
@@ -107,7 +106,8 @@ void visit_known(const Variant& record, const Visit& visit) {
       record);
 }
 
-void write_compacted(const StreamIndex& stream, const std::filesystem::path& path) {
+void write_compacted(const StreamIndex& stream, const std::filesystem::path& path,
+                     const std::function<void(double)>& progress) {
   std::ofstream out(path, std::ios::binary);
   out.seekp(sizeof(StreamHeader));
   CompressingWriter writer(out);
@@ -118,6 +118,10 @@ void write_compacted(const StreamIndex& stream, const std::filesystem::path& pat
   EventReader reader(stream);
   while (const Event* event = reader.next()) {
     visit_known(event->record, [&](const auto& record) { writer.add_event(*event, record); });
+    if (progress && event->sequence % 65536 == 0) {
+      progress(static_cast<double>(reader.bytes_read()) /
+               static_cast<double>(stream.header().file_bytes));
+    }
   }
   writer.finish_chunk();
 
@@ -134,11 +138,11 @@ void write_compacted(const StreamIndex& stream, const std::filesystem::path& pat
 
 }  // namespace
 
-void compact(const StreamIndex& stream) {
+void compact(const StreamIndex& stream, const std::function<void(double)>& progress) {
   if (stream.header().compacted != 0 || stream.truncated()) return;
   const std::filesystem::path temporary = stream.path().string() + ".tmp";
   try {
-    write_compacted(stream, temporary);
+    write_compacted(stream, temporary, progress);
     std::filesystem::rename(temporary, stream.path());
   } catch (const std::exception& error) {
     std::error_code ignored;

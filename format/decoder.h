@@ -62,7 +62,9 @@ class Decoder {
         decoder.skip_unknown();
       });
       ((table[Records::kKind] =
-            [](Decoder& decoder, Variant& out) { decoder.decode(out.template emplace<Records>()); }),
+            [](Decoder& decoder, Variant& out) {
+              decoder.decode(out.template emplace<Records>());
+            }),
        ...);
       return table;
     }();

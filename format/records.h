@@ -227,7 +227,12 @@ struct SharedUnmap {
   u64 address;
   PINSCOPE_RECORD(42, address)
 };
-enum class Transfer : std::uint8_t { descriptor_sent, descriptor_received, name_sent, name_received };
+enum class Transfer : std::uint8_t {
+  descriptor_sent,
+  descriptor_received,
+  name_sent,
+  name_received
+};
 struct SharedTransfer {
   Transfer transfer;
   u64 segment;  // the inode for a descriptor; for a name, where this process maps it
@@ -427,7 +432,7 @@ using EventRecords =
                SharedUnmap, SharedTransfer, ScopeBegin, ScopeEnd, Step, LoaderOpen, LoaderWorker,
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
                HostSample, Note, RunEnd>;
-using DefinitionRecords =
-    RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath, FrameworkFolder, Symbol, SourceLine>;
+using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
+                                     FrameworkFolder, Symbol, SourceLine>;
 
 }  // namespace pinscope::format

@@ -20,7 +20,8 @@ std::vector<std::int64_t> clock_offsets(const Trace& trace) {
   offsets.reserve(trace.streams.size());
   for (const StreamIndex& stream : trace.streams) {
     const StreamHeader& anchor = *anchors[stream.host()];
-    offsets.push_back(static_cast<std::int64_t>(anchor.realtime_us - start_us - anchor.monotonic_us));
+    offsets.push_back(
+        static_cast<std::int64_t>(anchor.realtime_us - start_us - anchor.monotonic_us));
   }
   return offsets;
 }

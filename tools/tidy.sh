@@ -8,6 +8,7 @@ if ! output=$("$prefix/bin/clang-tidy" -p build --quiet \
   --extra-arg="--target=$triple" \
   --extra-arg="--sysroot=$prefix/$triple/sysroot" \
   --extra-arg="--gcc-toolchain=$prefix" \
+  --extra-arg="-idirafter$("$prefix/bin/$triple-gcc" -print-file-name=include)" \
   --extra-arg=-Wno-unknown-warning-option \
   --extra-arg=-Wno-ignored-optimization-argument \
   "$1" 2>&1); then

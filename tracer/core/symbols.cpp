@@ -21,7 +21,7 @@ void wait_until_zero(const std::atomic<int>& count) {
 LoadedObject describe(const dl_phdr_info& info) {
   LoadedObject object = {.path = info.dlpi_name, .base = info.dlpi_addr, .begin = UINTPTR_MAX};
   for (int i = 0; i < info.dlpi_phnum; ++i) {
-    const ElfW(Phdr)& segment = info.dlpi_phdr[i];
+    const ElfW(Phdr) & segment = info.dlpi_phdr[i];
     if (segment.p_type != PT_LOAD) continue;
     object.begin = std::min(object.begin, object.base + segment.p_vaddr);
     object.end = std::max(object.end, object.base + segment.p_vaddr + segment.p_memsz);
@@ -80,7 +80,7 @@ class SymbolTable {
   }
 
   bool matches(std::uint32_t index, const char* name, const char* version) const {
-    const ElfW(Sym)& symbol = symbols_[index];
+    const ElfW(Sym) & symbol = symbols_[index];
     return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC &&
            std::strcmp(strings_ + symbol.st_name, name) == 0 && has_version(index, version);
   }
@@ -126,11 +126,9 @@ class SymbolTable {
 template <class Visit>
 void for_each_object(Visit visit) {
   const LoaderSection section;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* context) {
-        return (*static_cast<Visit*>(context))(*info) ? 1 : 0;
-      },
-      &visit);
+  dl_iterate_phdr([](dl_phdr_info* info, std::size_t,
+                     void* context) { return (*static_cast<Visit*>(context))(*info) ? 1 : 0; },
+                  &visit);
 }
 
 void* search(const char* name, const char* version, bool after_tracer) {

@@ -1,4 +1,5 @@
-// cuBLAS is given its workspace as a block of PyTorch's allocator, which is how that block is known.
+// cuBLAS is given its workspace as a block of PyTorch's allocator, which is how that block is
+// known.
 
 #include "tracer/core/raw_memory.h"
 #include "tracer/core/recording.h"

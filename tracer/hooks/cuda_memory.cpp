@@ -23,7 +23,8 @@ int record_allocation(Hook hook, const Request& request, int status, void* const
   if (!recording) return status;
   if (status != 0) {
     const u32 stack = current_stack(recording);
-    recording.write(format::CudaFailure{request.call, request.bytes, static_cast<u32>(status), stack});
+    recording.write(
+        format::CudaFailure{request.call, request.bytes, static_cast<u32>(status), stack});
   } else if (request.bytes != 0) {
     const bool on_host = request.call == CudaCall::host_alloc ||
                          request.call == CudaCall::malloc_host ||

@@ -10,19 +10,26 @@
 
 // Each exported symbol is a jump to its handler. A versioned one is exported under that version
 // alone, so a program that only probes for the plain name does not find it.
-#define PINSCOPE_EXPORT(name, symbol, version)           \
-  asm(".pushsection .text\n"                             \
-      ".ifc \"" version "\",\"\"\n"                      \
-      ".globl " symbol "\n"                              \
-      ".type " symbol ", @function\n" symbol ":\n"       \
-      ".else\n"                                          \
-      ".globl pinscope_versioned_" #name "\n"            \
-      ".type pinscope_versioned_" #name ", @function\n"  \
-      ".symver pinscope_versioned_" #name ", " symbol    \
-      "@" version "\n"                                   \
-      "pinscope_versioned_" #name ":\n"                  \
-      ".endif\n"                                         \
-      "jmp pinscope_hook_" #name "\n"                    \
+#define PINSCOPE_EXPORT(name, symbol, version)                    \
+  asm(".pushsection .text\n"                                      \
+      ".ifc \"" version                                           \
+      "\",\"\"\n"                                                 \
+      ".globl " symbol                                            \
+      "\n"                                                        \
+      ".type " symbol ", @function\n" symbol                      \
+      ":\n"                                                       \
+      ".else\n"                                                   \
+      ".globl pinscope_versioned_" #name                          \
+      "\n"                                                        \
+      ".type pinscope_versioned_" #name                           \
+      ", @function\n"                                             \
+      ".symver pinscope_versioned_" #name ", " symbol "@" version \
+      "\n"                                                        \
+      "pinscope_versioned_" #name                                 \
+      ":\n"                                                       \
+      ".endif\n"                                                  \
+      "jmp pinscope_hook_" #name                                  \
+      "\n"                                                        \
       ".popsection\n");
 PINSCOPE_HOOKS(PINSCOPE_EXPORT)
 #undef PINSCOPE_EXPORT

@@ -42,11 +42,10 @@ inline void* next(Hook hook) {
 const char* version_of(Hook hook);
 
 #define PINSCOPE_HOOK(Result, name) extern "C" Result pinscope_hook_##name
-#define PINSCOPE_NEXT(name) \
-  reinterpret_cast<decltype(&pinscope_hook_##name)>(next(Hook::name))
+#define PINSCOPE_NEXT(name) reinterpret_cast<decltype(&pinscope_hook_##name)>(next(Hook::name))
 
 // Makes `handler(Hook, arguments...)` the handler of both versions of a CUDA row.
-#define PINSCOPE_CUDA_HOOK(name, handler, parameters, ...)                                  \
+#define PINSCOPE_CUDA_HOOK(name, handler, parameters, ...)                                   \
   PINSCOPE_HOOK(int, name##_12) parameters { return handler(Hook::name##_12, __VA_ARGS__); } \
   PINSCOPE_HOOK(int, name##_13) parameters { return handler(Hook::name##_13, __VA_ARGS__); }
 

@@ -18,7 +18,8 @@ __attribute__((constructor)) void find_libc_functions() {
 // Python's forked workers end this way, and they are not cut short.
 PINSCOPE_HOOK(void, exit_now)(int status) {
   g_stream.mark_exit();
-  if (void* exit_now = known_next(Hook::exit_now)) reinterpret_cast<void (*)(int)>(exit_now)(status);
+  if (void* exit_now = known_next(Hook::exit_now))
+    reinterpret_cast<void (*)(int)>(exit_now)(status);
   syscall(SYS_exit_group, status);
 }
 

@@ -66,10 +66,10 @@ void on_host_memory_report(const void* data, std::int64_t bytes) {
 PINSCOPE_HOOK(void*, mmap64)
 (void* address, std::size_t bytes, int protection, int flags, int descriptor, off_t offset) {
   auto* map = reinterpret_cast<decltype(&pinscope_hook_mmap64)>(known_next(Hook::mmap64));
-  void* mapping = map != nullptr ? map(address, bytes, protection, flags, descriptor, offset)
-                                 : reinterpret_cast<void*>(syscall(SYS_mmap, address, bytes,
-                                                                   protection, flags, descriptor,
-                                                                   offset));
+  void* mapping = map != nullptr
+                      ? map(address, bytes, protection, flags, descriptor, offset)
+                      : reinterpret_cast<void*>(syscall(SYS_mmap, address, bytes, protection, flags,
+                                                        descriptor, offset));
   if (mapping != MAP_FAILED && descriptor >= 0) {
     t_last_mapping = {mapping, (flags & MAP_SHARED) != 0 ? inode_in_memory(descriptor) : 0};
   }

@@ -1,5 +1,6 @@
 // All that the tracer assumes about the insides of PyTorch's objects, each with its check.
-// Mangled names do not change with layouts, so a hook that cannot confirm one says that it is blind.
+// Mangled names do not change with layouts, so a hook that cannot confirm one says that it is
+// blind.
 #pragma once
 
 #include <optional>
@@ -60,7 +61,7 @@ void* pinned_block_data(const void* context);
 
 // Makes `allocator`, a c10::Allocator, call `replacement` for allocate(), and stores the function
 // that it called before in `original`. `table` must outlive it. False if it is no allocator.
-using Allocate = DataPtr* (*)(DataPtr* result, void* allocator, std::size_t bytes);
+using Allocate = DataPtr* (*)(DataPtr * result, void* allocator, std::size_t bytes);
 using VirtualTable = std::array<const void*, 160>;
 bool replace_allocate(void* allocator, Allocate replacement, std::atomic<Allocate>& original,
                       VirtualTable& table);

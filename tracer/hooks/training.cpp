@@ -21,9 +21,9 @@ PINSCOPE_HOOK(void, initialize_buckets)(void* reducer, void* bucket_indices) {
   PINSCOPE_NEXT(initialize_buckets)(reducer, bucket_indices);
 }
 
-#define PINSCOPE_OPTIMIZER_HOOK(name)                                          \
+#define PINSCOPE_OPTIMIZER_HOOK(name)                                        \
   PINSCOPE_HOOK(void*, name)(void* result, void* optimizer, void* closure) { \
-    return run_step(Hook::name, result, optimizer, closure);                   \
+    return run_step(Hook::name, result, optimizer, closure);                 \
   }
 PINSCOPE_OPTIMIZER_HOOK(sgd_step)
 PINSCOPE_OPTIMIZER_HOOK(adam_step)

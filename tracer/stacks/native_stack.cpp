@@ -53,9 +53,9 @@ u32 define_frame(const Recording& recording, u32 caller, const void* call) {
   if (const u32 known = Definitions::find(key)) return known;
   // Before the lock: the loader's lock must never be taken under it.
   const LoadedObject object = object_containing(call);
-  const char* path = object.path == nullptr    ? "?"
+  const char* path = object.path == nullptr   ? "?"
                      : object.path[0] == '\0' ? g_unwinder.program_path.data()
-                                               : object.path;
+                                              : object.path;
   Definitions definitions(recording);
   if (const u32 known = Definitions::find(key)) return known;
   return definitions.frame(key, format::NativeFrame{.caller = caller,

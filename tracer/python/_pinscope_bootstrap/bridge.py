@@ -35,9 +35,7 @@ name_module = _function("name_module", None, py_object, py_object, c_char_p)
 forget_modules = _function("forget_modules", None, py_object)
 optimizer_stepped = _function("optimizer_stepped", None, c_uint64)
 current_stack = _function("current_stack", c_uint32)
-open_loader = _function(
-    "open_loader", c_uint32, c_char_p, *[c_uint32] * 4, c_uint64, c_int, c_int
-)
+open_loader = _function("open_loader", c_uint32, c_char_p, *[c_uint32] * 4, c_uint64, c_int, c_int)
 stop = _function("stop", None)
 
 

@@ -25,6 +25,7 @@ def install() -> None:
     bridge.set_property("torch", getattr(torch, "__version__", "unknown"))
     bridge.framework_folder(os.fsencode(os.path.dirname(os.__file__)), False)
     bridge.framework_folder(os.fsencode(os.path.dirname(torch.__file__ or "")), True)
+    bridge.framework_folder(os.fsencode(os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")), False)
     for hook, module in HOOKS.items():
         try:
             import_module(f"_pinscope_bootstrap.{module}").install()

@@ -9,7 +9,6 @@ from torch.optim import Optimizer
 from _pinscope_bootstrap import bridge
 from _pinscope_bootstrap.tensors import impls_of, tensors_in
 
-
 _steps: dict[int, int] = {}
 
 

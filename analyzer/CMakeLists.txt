@@ -1,0 +1,34 @@
+find_package(nlohmann_json REQUIRED)
+find_package(tsl-robin-map REQUIRED)
+find_library(PINSCOPE_DW_LIBRARY NAMES libdw.so REQUIRED)
+
+add_library(pinscope_analyzer STATIC
+  code/annotation.cpp
+  code/code_table.cpp
+  code/frame_rules.cpp
+  code/stream_code.cpp
+  code/symbolizer.cpp
+  ledger/ledger.cpp
+  ledger/saved_set.cpp
+  model/memory_model.cpp
+  replay/accounts.cpp
+  replay/autograd.cpp
+  replay/batches.cpp
+  replay/blocks.cpp
+  replay/context.cpp
+  replay/launcher.cpp
+  replay/loaders.cpp
+  replay/processes.cpp
+  replay/program.cpp
+  replay/replay.cpp
+  replay/segments.cpp
+  replay/shared_memory.cpp
+  report/caveats.cpp
+  report/describe.cpp
+  report/json.cpp
+  report/memory_report.cpp
+  report/process_kinds.cpp
+  report/report.cpp)
+target_link_libraries(pinscope_analyzer
+  PUBLIC pinscope_format tsl::robin_map
+  PRIVATE nlohmann_json::nlohmann_json ${PINSCOPE_DW_LIBRARY})

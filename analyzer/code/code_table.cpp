@@ -1,0 +1,64 @@
+#include "analyzer/code/code_table.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+template <class Id, class Value>
+Id intern_in(std::vector<Value>& values, std::map<Value, Id>& ids, const Value& value) {
+  const auto [entry, is_new] = ids.try_emplace(value, static_cast<Id>(values.size()));
+  if (is_new) values.push_back(value);
+  return entry->second;
+}
+
+}  // namespace
+
+CodeTable::CodeTable() : sites_(1), modules_(1), stacks_(1) { intern(""); }
+
+TextId CodeTable::intern(std::string_view text) {
+  if (const auto known = text_ids_.find(text); known != text_ids_.end()) return known->second;
+  const auto id = static_cast<TextId>(texts_.size());
+  text_ids_.emplace(texts_.emplace_back(text), id);
+  return id;
+}
+
+ModuleId CodeTable::intern(const Module& module) {
+  return intern_in(modules_, module_ids_, module);
+}
+
+StackId CodeTable::intern(StackId caller, const Frame& frame, const FrameFacts& facts) {
+  const auto [entry, is_new] =
+      stack_ids_.try_emplace({caller, frame}, static_cast<StackId>(stacks_.size()));
+  if (!is_new) return entry->second;
+
+  Stack stack = facts.starts_worker ? Stack{} : stacks_[index(caller)];
+  stack.caller = facts.starts_worker ? StackId::none : caller;
+  stack.frame = frame;
+  if (facts.author != Author::framework && facts.author >= stack.site_author) {
+    stack.site = intern_in(sites_, site_ids_, Site{frame.file, frame.line});
+    stack.site_author = facts.author;
+  }
+  if (frame.module != ModuleId::none) stack.module = frame.module;
+  if (!frame.is_native) {
+    stack.has_python = true;
+    if (facts.inherited_purpose != Purpose::unknown) {
+      stack.inherited_purpose = facts.inherited_purpose;
+    }
+    stack.purpose =
+        facts.own_purpose != Purpose::unknown ? facts.own_purpose : stack.inherited_purpose;
+    if (stack.in_builtin_optimizer && facts.author != Author::framework) stack.in_closure = true;
+    stack.in_builtin_optimizer |= facts.is_builtin_optimizer;
+  }
+  stacks_.push_back(stack);
+  return entry->second;
+}
+
+void CodeTable::set_source(std::string_view file, std::uint32_t line, std::string_view text) {
+  sources_[{intern(file), line}] = text;
+}
+
+std::string_view CodeTable::source(SiteId id) const {
+  const auto entry = sources_.find(sites_[index(id)]);
+  return entry == sources_.end() ? std::string_view{} : entry->second;
+}
+
+}  // namespace pinscope::analyzer

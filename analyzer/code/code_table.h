@@ -1,0 +1,81 @@
+// The stacks, lines and modules of all processes of a job, each kept once.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analyzer/code/frame_rules.h"
+
+namespace pinscope::analyzer {
+
+struct Site {
+  TextId file = TextId::none;
+  std::uint32_t line = 0;
+  auto operator<=>(const Site&) const = default;
+};
+
+struct Module {
+  TextId path = TextId::none;
+  TextId class_name = TextId::none;
+  auto operator<=>(const Module&) const = default;
+};
+
+struct Frame {
+  TextId function = TextId::none;
+  TextId file = TextId::none;  // the library, where a native frame has no line
+  std::uint32_t line = 0;
+  ModuleId module = ModuleId::none;  // that this frame calls
+  bool is_native = false;
+  auto operator<=>(const Frame&) const = default;
+};
+
+struct Stack {
+  StackId caller = StackId::none;
+  Frame frame;
+
+  // What all its frames say together.
+  SiteId site = SiteId::none;
+  Author site_author = Author::framework;
+  ModuleId module = ModuleId::none;
+  Purpose purpose = Purpose::unknown;
+  Purpose inherited_purpose = Purpose::unknown;
+  bool has_python = false;
+  bool in_builtin_optimizer = false;
+  bool in_closure = false;  // that an optimizer's step called back
+};
+
+class CodeTable {
+ public:
+  CodeTable();
+
+  TextId intern(std::string_view text);
+  ModuleId intern(const Module& module);
+  StackId intern(StackId caller, const Frame& frame, const FrameFacts& facts);
+
+  const std::string& operator[](TextId id) const { return texts_[index(id)]; }
+  const Site& operator[](SiteId id) const { return sites_[index(id)]; }
+  const Module& operator[](ModuleId id) const { return modules_[index(id)]; }
+  const Stack& operator[](StackId id) const { return stacks_[index(id)]; }
+
+  const std::vector<Site>& sites() const { return sites_; }
+
+  void set_source(std::string_view file, std::uint32_t line, std::string_view text);
+  // Empty if the trace does not have it.
+  std::string_view source(SiteId id) const;
+
+ private:
+  std::deque<std::string> texts_;
+  std::unordered_map<std::string_view, TextId> text_ids_;
+  std::vector<Site> sites_;
+  std::map<Site, SiteId> site_ids_;
+  std::vector<Module> modules_;
+  std::map<Module, ModuleId> module_ids_;
+  std::vector<Stack> stacks_;
+  std::map<std::pair<StackId, Frame>, StackId> stack_ids_;
+  std::map<Site, std::string> sources_;
+};
+
+}  // namespace pinscope::analyzer

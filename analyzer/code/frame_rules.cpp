@@ -1,0 +1,105 @@
+#include "analyzer/code/frame_rules.h"
+
+#include <algorithm>
+
+namespace pinscope::analyzer {
+namespace {
+
+struct PurposeRule {
+  std::string_view file;      // a prefix, within torch
+  std::string_view function;  // empty for any
+  Purpose purpose;
+  bool inherited;
+};
+
+// These know a block from its birth, so also in a job that dies before it uses it. First match.
+constexpr std::array kPurposeRules = {
+    PurposeRule{"nn/modules/module.py", "_apply", Purpose::parameter, true},
+    PurposeRule{"nn/modules/", "__init__", Purpose::parameter, false},
+    PurposeRule{"nn/parameter.py", "__deepcopy__", Purpose::parameter, false},
+    PurposeRule{"nn/parameter.py", "materialize", Purpose::parameter, false},
+    PurposeRule{"optim/", "_init_group", Purpose::optimizer_state, false},
+    PurposeRule{"optim/optimizer.py", "load_state_dict", Purpose::optimizer_state, true},
+    PurposeRule{"nn/utils/clip_grad.py", "", Purpose::optimizer_temporary, true},
+    PurposeRule{"amp/grad_scaler.py", "_unscale_grads_", Purpose::optimizer_temporary, true},
+    PurposeRule{"distributed/distributed_c10d.py", "", Purpose::communication, false},
+    PurposeRule{"distributed/utils.py", "_sync_params_and_buffers", Purpose::communication, false},
+    PurposeRule{"nn/parallel/distributed.py", "_distributed_broadcast_coalesced",
+                Purpose::communication, false},
+};
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
+}
+
+std::string_view after_last(std::string_view text, char separator) {
+  return text.substr(text.rfind(separator) + 1);
+}
+
+}  // namespace
+
+void FrameRules::add_framework_folder(std::string_view path, bool is_torch) {
+  if (!path.empty()) (is_torch ? torch_folders_ : python_folders_).insert(std::string(path) + '/');
+}
+
+std::string_view FrameRules::within_torch(std::string_view file) const {
+  for (const std::string& folder : torch_folders_) {
+    if (file.starts_with(folder)) return file.substr(folder.size());
+  }
+  constexpr std::string_view kInstalled = "-packages/torch/";
+  const std::size_t at = file.rfind(kInstalled);
+  return at == std::string_view::npos ? std::string_view{} : file.substr(at + kInstalled.size());
+}
+
+Author FrameRules::author_of(std::string_view file, std::string_view function) const {
+  if (contains_any(file, {"/_pinscope_bootstrap/", "/torchinductor_", "/python/pinscope.py"})) {
+    return Author::framework;
+  }
+  if (contains_any(file, {"/site-packages/", "/dist-packages/"})) return Author::library;
+  // "<string>" is `python -c`, but also any code that a library generates.
+  if (file == "<string>") return Author::library;
+  if (file.starts_with('<')) {
+    return file == "<stdin>" || file.starts_with("<ipython") ? Author::user : Author::framework;
+  }
+  const bool is_python_library =
+      contains(file, "/lib/python3.") ||
+      std::ranges::any_of(python_folders_, [&](auto& folder) { return file.starts_with(folder); });
+  const bool is_console_script =
+      function == "<module>" && contains(file, "/bin/") && !file.ends_with(".py");
+  return is_python_library || is_console_script ? Author::framework : Author::user;
+}
+
+FrameFacts FrameRules::python_frame(std::string_view file, std::string_view function) const {
+  const std::string_view torch_file = within_torch(file);
+  if (torch_file.empty()) return {.author = author_of(file, function)};
+
+  const std::string_view name = after_last(function, '.');
+  FrameFacts facts;
+  facts.starts_worker = name == "_worker_loop";
+  facts.is_builtin_optimizer =
+      name == "step" && torch_file.starts_with("optim/") && torch_file != "optim/lr_scheduler.py";
+  for (const PurposeRule& rule : kPurposeRules) {
+    if (torch_file.starts_with(rule.file) && (rule.function.empty() || rule.function == name)) {
+      (rule.inherited ? facts.inherited_purpose : facts.own_purpose) = rule.purpose;
+      break;
+    }
+  }
+  return facts;
+}
+
+FrameFacts FrameRules::native_frame(std::string_view library, std::string_view file) {
+  const bool is_framework =
+      file.empty() ||
+      contains_any(after_last(library, '/'), {"libtorch", "libc10", "libc.so", "libc-", "libcuda",
+                                              "libstdc++", "libpthread", "libgomp", "ld-linux"}) ||
+      contains_any(file, {"/include/ATen/", "/include/c10/", "/include/torch/", "/include/c++/",
+                          "/sysdeps/", "/pinscope.h"});
+  if (is_framework) return {};
+  return {.author = contains(library, "-packages/") ? Author::library : Author::user};
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,141 @@
+#include "analyzer/code/stream_code.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "analyzer/model/overloaded.h"
+#include "format/stream_reader.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+struct ModuleDefinition {
+  std::uint32_t class_name = 0;
+  std::uint32_t root = 0;  // 0 until the bootstrap has named it
+  std::string path;
+};
+
+// "N5torch8autograd9generated12MulBackward0E" is shown as "MulBackward0".
+std::string node_name_of(const std::string& type_name) {
+  if (!type_name.starts_with("N") || !type_name.ends_with("E")) return type_name;
+  std::string name = demangle(type_name);
+  const bool is_cpp_function = name.starts_with("torch::autograd::CppNode<");
+  if (is_cpp_function) name = name.substr(name.find('<') + 1, name.rfind('>') - name.find('<') - 1);
+  name = name.substr(0, name.find('<'));
+  if (const std::size_t scope = name.rfind("::"); scope != std::string::npos) {
+    name.erase(0, scope + 2);
+  }
+  return is_cpp_function ? name + "Backward" : name;
+}
+
+}  // namespace
+
+struct CodeLoader::Definitions {
+  std::vector<ModuleDefinition> modules = std::vector<ModuleDefinition>(1);
+  std::vector<std::variant<format::PythonFrame, format::NativeFrame>> frames;
+};
+
+StreamCode CodeLoader::load(const format::StreamIndex& stream) {
+  StreamCode ids = {{StackId::none}, {TextId::none}, {TextId::none}};
+  Definitions definitions;
+  const auto expect_id = [&](std::uint32_t id, std::size_t next) {
+    if (id != next) throw stream.damaged(0, "its definitions are out of order");
+  };
+  const auto add_frame = [&](const auto& frame) {
+    expect_id(frame.stack, definitions.frames.size() + 1);
+    definitions.frames.emplace_back(frame);
+  };
+  const Overloaded visitor = {
+      [&](const format::Name& name) {
+        expect_id(name.id, ids.names.size());
+        ids.names.push_back(code_.intern(name.text));
+        ids.node_names.push_back(code_.intern(node_name_of(std::string(name.text))));
+      },
+      [&](const format::PythonFrame& frame) { add_frame(frame); },
+      [&](const format::NativeFrame& frame) { add_frame(frame); },
+      [&](const format::Module& module) {
+        expect_id(module.id, definitions.modules.size());
+        definitions.modules.push_back({.class_name = module.class_name});
+      },
+      [&](const format::ModulePath& named) {
+        if (std::max(named.module, named.root) >= definitions.modules.size()) return;
+        // A part that is also called on its own keeps its name within the whole.
+        ModuleDefinition& module = definitions.modules[named.module];
+        if (named.path.size() >= module.path.size()) {
+          module.root = named.root;
+          module.path = named.path;
+        }
+      },
+      [&](const format::FrameworkFolder& folder) {
+        rules_.add_framework_folder(folder.path, folder.is_torch);
+      },
+      [&](const format::Symbol& symbol) {
+        symbols_[{std::string(symbol.library), symbol.offset}].push_back(
+            {std::string(symbol.function), std::string(symbol.file), symbol.line});
+      },
+      [&](const format::SourceLine& line) { code_.set_source(line.file, line.line, line.text); },
+      [](format::UnknownRecord) {},
+  };
+  format::read_definitions(
+      stream, [&](const format::DefinitionRecord& record) { std::visit(visitor, record); });
+
+  const std::vector<ModuleId> modules = name_modules(definitions, ids);
+  for (const auto& definition : definitions.frames) {
+    if (const auto* native = std::get_if<format::NativeFrame>(&definition)) {
+      ids.stacks.push_back(add_native_frames(
+          ids.stack(native->caller), code_[ids.name(native->library_name)], native->offset));
+      continue;
+    }
+    const auto& python = std::get<format::PythonFrame>(definition);
+    const StackId caller = ids.stack(python.caller);
+    Frame frame = {ids.name(python.function_name), ids.name(python.file_name), python.line};
+    // A module with no name, such as one made inside a forward, counts as its caller.
+    if (python.module < modules.size() &&
+        (definitions.modules[python.module].root != 0 || code_[caller].module == ModuleId::none)) {
+      frame.module = modules[python.module];
+    }
+    ids.stacks.push_back(
+        code_.intern(caller, frame, rules_.python_frame(code_[frame.file], code_[frame.function])));
+  }
+  return ids;
+}
+
+// The largest model has the paths of named_modules(). Any other has its class's name in front.
+std::vector<ModuleId> CodeLoader::name_modules(const Definitions& definitions,
+                                               const StreamCode& ids) {
+  const std::vector<ModuleDefinition>& modules = definitions.modules;
+  std::vector<std::size_t> sizes(modules.size());
+  for (const ModuleDefinition& module : modules) sizes[module.root] += module.root != 0 ? 1 : 0;
+  const ModuleDefinition& main_root = modules[std::ranges::max_element(sizes) - sizes.begin()];
+
+  std::vector<ModuleId> named = {ModuleId::none};
+  for (const ModuleDefinition& module : modules | std::views::drop(1)) {
+    const ModuleDefinition& root = module.root != 0 ? modules[module.root] : module;
+    std::string path = module.path;
+    if (module.root == 0 || root.class_name != main_root.class_name) {
+      path = code_[ids.name(root.class_name)] + (path.empty() ? "" : ":") + path;
+    }
+    named.push_back(code_.intern(Module{code_.intern(path), ids.name(module.class_name)}));
+  }
+  return named;
+}
+
+StackId CodeLoader::add_native_frames(StackId caller, const std::string& library,
+                                      std::uint64_t offset) {
+  const auto [entry, is_new] = symbols_.try_emplace({library, offset});
+  if (is_new && symbolizer_ != nullptr) entry->second = symbolizer_->find(library, offset);
+  std::vector<Symbol> symbols = entry->second;
+  if (symbols.empty()) symbols.push_back({.function = fmt::format("{:#x}", offset)});
+  for (const Symbol& symbol : symbols | std::views::reverse) {
+    const Frame frame = {.function = code_.intern(symbol.function),
+                         .file = code_.intern(symbol.file.empty() ? library : symbol.file),
+                         .line = symbol.line,
+                         .is_native = true};
+    caller = code_.intern(caller, frame, FrameRules::native_frame(library, symbol.file));
+  }
+  return caller;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <cstdint>
+
+namespace pinscope::analyzer {
+
+// Addresses are aligned, so their low bits alone would make a poor hash.
+struct AddressHash {
+  std::size_t operator()(std::uint64_t address) const {
+    return (address * 0x9e3779b97f4a7c15ULL) >> 32;
+  }
+};
+
+template <class Value>
+using AddressMap = tsl::robin_map<std::uint64_t, Value, AddressHash>;
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,83 @@
+// The words of pinscope's memory model. See docs/memory-model.md.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace pinscope::analyzer {
+
+using Bytes = std::uint64_t;
+using Microseconds = std::uint64_t;
+
+// Ids index the table of their kind. Where there is a `none`, it is that table's empty entry.
+enum class StackId : std::uint32_t { none };
+enum class SiteId : std::uint32_t { none };
+enum class ModuleId : std::uint32_t { none };
+enum class TextId : std::uint32_t { none };
+enum class BlockId : std::uint32_t { none };
+enum class BatchId : std::uint32_t { none };
+enum class LoaderId : std::uint32_t { none };
+enum class AccountId : std::uint32_t { none };
+enum class ProcessId : std::uint32_t {};
+enum class HostId : std::uint32_t {};
+
+template <class Id>
+constexpr std::size_t index(Id id) {
+  return static_cast<std::size_t>(id);
+}
+
+enum class Space : std::uint8_t { device, pinned, shared, cpu };
+inline constexpr std::size_t kSpaceCount = 4;
+
+enum class Phase : std::uint8_t { setup, data, forward, backward, optimizer };
+
+enum class Role : std::uint8_t {
+  parameters,
+  gradients,
+  optimizer_state,
+  saved_for_backward,
+  activations,
+  backward_temporaries,
+  batches,
+  offloaded,
+  ddp_buckets,
+  communication,
+  workspace,
+  other,
+  rounding,
+  cached,
+};
+inline constexpr std::size_t kRoleCount = 14;
+using BytesByRole = std::array<Bytes, kRoleCount>;
+
+// What a block is for, over its whole life. Of two labels on one block, the later one here wins.
+enum class Purpose : std::uint8_t {
+  unknown,
+  outside_allocator,
+  activation,
+  backward_temporary,
+  optimizer_temporary,
+  model_input,
+  batch,
+  packed,
+  offloaded,
+  communication,
+  library_workspace,
+  gradient,
+  optimizer_state,
+  buffer,
+  parameter,
+  ddp_bucket,
+};
+inline constexpr std::size_t kPurposeCount = 16;
+
+// A block's role at one moment.
+Role role_of(Purpose purpose, bool is_saved);
+
+std::string_view name_of(Space space);
+std::string_view name_of(Phase phase);
+std::string_view name_of(Role role);
+std::string_view name_of(Purpose purpose);
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,100 @@
+// Where in the program a thread is, and what that says of a block that it takes there.
+
+#include "analyzer/replay/handlers.h"
+
+namespace pinscope::analyzer {
+
+const BackwardPass* pass_of(const Where& where) {
+  const std::vector<BackwardPass>& passes = where.state.passes;
+  for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass) {
+    if (pass->thread == where.state.current_thread_id) return &*pass;
+  }
+  // A GPU's autograd thread works for a pass that another thread began.
+  return where.thread.runs_nodes && !passes.empty() ? &passes.back() : nullptr;
+}
+
+Phase phase_of(const Where& where, const Stack& stack) {
+  const ThreadState& thread = where.thread;
+  if (thread.is_loading) return Phase::data;
+  if (!thread.running.empty() || pass_of(where) != nullptr) return Phase::backward;
+  if (stack.module != ModuleId::none || !thread.modules.empty()) return Phase::forward;
+  if ((thread.in_optimizer && !stack.in_closure) || stack.purpose == Purpose::optimizer_temporary) {
+    return Phase::optimizer;
+  }
+  return where.state.loop_has_begun ? Phase::forward : Phase::setup;
+}
+
+Context context_of(const Where& where, std::uint32_t stream_stack) {
+  const ThreadState& thread = where.thread;
+  const StackId stack_id = where.state.code.stack(stream_stack);
+  const Stack& stack = where.job().code[stack_id];
+  Context context = {.stack = stack_id,
+                     .site = stack.site,
+                     .module = stack.module,
+                     .phase = phase_of(where, stack)};
+  if (!thread.modules.empty()) context.module = thread.modules.back();
+  if (!thread.ranges.empty()) context.range = thread.ranges.back();
+
+  if (context.phase == Phase::backward) {
+    const BackwardPass* pass = pass_of(where);
+    Context outer = pass != nullptr ? pass->caller : Context{};
+    if (!thread.running.empty()) {
+      const Node& node = thread.running.back().node;
+      context.node = node.saver.node;
+      if (node.stack != StackId::none) {
+        outer.stack = node.stack;
+        outer.site = node.saver.site;
+      }
+      if (node.saver.module != ModuleId::none) outer.module = node.saver.module;
+    }
+    // Python frames here are a hook, a custom function or a recomputation; they speak for
+    // themselves where they say more than the line that began the pass.
+    const bool has_own_frames = stack.has_python && pass != nullptr;
+    if (!has_own_frames || context.site == pass->caller.site || context.site == SiteId::none) {
+      context.site = outer.site;
+    }
+    if (!has_own_frames || context.module == pass->caller.module ||
+        context.module == ModuleId::none) {
+      context.module = outer.module;
+    }
+    if (context.stack == StackId::none) context.stack = outer.stack;
+    if (context.range == TextId::none) context.range = outer.range;
+  } else if (context.phase == Phase::data) {
+    // Collating and pinning have no line of the user's, so they get the loader's.
+    const LoaderQueues* queues = queues_of(where, thread.loading_handle);
+    if (queues != nullptr && context.site == SiteId::none) {
+      context.site = where.job()[queues->loader].site;
+    }
+  }
+  return context;
+}
+
+Moment moment_of(const Where& where, Phase phase) {
+  return {where.replay.time, where.process().id, phase, where.process().steps};
+}
+
+Purpose purpose_at_birth(const Where& where, const Context& context) {
+  const Stack& stack = where.job().code[context.stack];
+  switch (context.phase) {
+    case Phase::data:
+      return Purpose::batch;
+    case Phase::backward: {
+      // Checkpointing runs a module's forward again from inside a node.
+      const BackwardPass* pass = pass_of(where);
+      const bool is_node_stack =
+          !where.thread.running.empty() && context.stack == where.thread.running.back().node.stack;
+      const bool is_recomputed = stack.module != ModuleId::none && !is_node_stack &&
+                                 pass != nullptr && stack.module != pass->caller.module;
+      return is_recomputed ? Purpose::activation : Purpose::backward_temporary;
+    }
+    case Phase::optimizer:
+      return stack.purpose != Purpose::unknown ? stack.purpose : Purpose::optimizer_temporary;
+    case Phase::setup:
+    case Phase::forward:
+      break;
+  }
+  if (stack.purpose != Purpose::unknown) return stack.purpose;
+  return context.module != ModuleId::none ? Purpose::activation : Purpose::unknown;
+}
+
+}  // namespace pinscope::analyzer

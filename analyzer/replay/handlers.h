@@ -1,0 +1,98 @@
+// What each record does to the replay, and what the files that say so need of each other.
+#pragma once
+
+#include "analyzer/replay/state.h"
+
+namespace pinscope::analyzer {
+
+// context.cpp
+const BackwardPass* pass_of(const Where& where);
+Phase phase_of(const Where& where, const Stack& stack);
+Context context_of(const Where& where, std::uint32_t stream_stack);
+Moment moment_of(const Where& where, Phase phase);
+Purpose purpose_at_birth(const Where& where, const Context& context);
+
+// accounts.cpp
+Accounts host_accounts(const Where& where, Space space);
+DeviceState& device_state(const Where& where, std::uint32_t device);
+void apply(const Where& where, const format::Gpu& gpu);
+
+// blocks.cpp
+BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack);
+void remove_block(ReplayState& replay, BlockId id);
+BlockId find_block(const Where& where, std::uint64_t address);  // of any space, by its start
+void set_purpose(const Where& where, BlockId id, Purpose purpose);
+void free_blocks(ReplayState& replay, ProcessState& state);
+void apply(const Where& where, const format::CpuAlloc& alloc);
+void apply(const Where& where, const format::DeviceAlloc& alloc);
+void apply(const Where& where, const format::PinnedAlloc& alloc);
+void apply(const Where& where, const format::Free& free);
+void apply(const Where& where, const format::Label& label);
+void apply(const Where& where, const format::OutOfMemory& failure);
+
+// segments.cpp
+void free_segments(ReplayState& replay, ProcessState& state);
+void apply(const Where& where, const format::CudaAlloc& alloc);
+void apply(const Where& where, const format::CudaFree& free);
+void apply(const Where& where, const format::VirtualMemory& call);
+void apply(const Where& where, const format::AllocatorReserved& total);
+void apply(const Where& where, const format::CudaFailure& failure);
+
+// autograd.cpp
+void drop_graphs(ReplayState& replay, ProcessState& state);
+void apply(const Where& where, const format::NodeOutput& output);
+void apply(const Where& where, const format::Leaf& leaf);
+void apply(const Where& where, const format::Save& save);
+void apply(const Where& where, const format::NodeBegin& begin);
+void apply(const Where& where, const format::NodeEnd& end);
+void apply(const Where& where, const format::NodeFree& free);
+void apply(const Where& where, const format::BackwardBegin& begin);
+void apply(const Where& where, const format::BackwardEnd& end);
+
+// shared_memory.cpp
+BlockId shared_block_containing(const Where& where, std::uint64_t address);
+void inherit_mappings(ReplayState& replay, ProcessState& child, std::uint64_t fork_token);
+void release_shared_memory(ReplayState& replay, ProcessState& state);
+void release_leftover_shared_memory(ReplayState& replay, HostState& host);
+void apply(const Where& where, const format::SharedMap& map);
+void apply(const Where& where, const format::SharedUnmap& unmap);
+void apply(const Where& where, const format::SharedTransfer& transfer);
+void apply(const Where& where, const format::Fork& fork);
+
+// batches.cpp
+void join_batch(ReplayState& replay, BatchId batch, BlockId block);
+void leave_batch(ReplayState& replay, BlockId block);
+void note_fetched(ReplayState& replay, BatchId batch);
+void take_out_of_slot(ReplayState& replay, BatchId batch, bool is_delivered);
+void apply(const Where& where, const format::Copy& copy);
+
+// loaders.cpp
+LoaderQueues* queues_of(const Where& where, std::uint32_t handle);
+BatchId batch_being_loaded(const Where& where);
+void close_loaders(ReplayState& replay, ProcessState& state);
+void apply(const Where& where, const format::LoaderOpen& open);
+void apply(const Where& where, const format::LoaderWorker& worker);
+void apply(const Where& where, const format::LoaderEvent& event);
+void apply(const Where& where, const format::BatchEvent& event);
+
+// program.cpp
+void apply(const Where& where, const format::ScopeBegin& begin);
+void apply(const Where& where, const format::ScopeEnd& end);
+void apply(const Where& where, const format::Step& step);
+void apply(const Where& where, const format::Property& property);
+void apply(const Where& where, const format::Blind& blind);
+
+// processes.cpp
+ProcessState& living_process(ReplayState& replay, HostId host, std::uint32_t pid);
+void set_parent(ReplayState& replay, Process& process, std::uint32_t parent_pid);
+void end_process(ReplayState& replay, ProcessId id);
+
+// launcher.cpp
+void apply(ReplayState& replay, HostId host, const format::Property& property);
+void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample);
+void apply(ReplayState& replay, HostId host, const format::ProcessGone& gone);
+void apply(ReplayState& replay, HostId host, const format::HostSample& sample);
+void apply(ReplayState& replay, HostId host, const format::Note& note);
+void apply(ReplayState& replay, HostId host, const format::RunEnd& end);
+
+}  // namespace pinscope::analyzer

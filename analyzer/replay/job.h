@@ -1,0 +1,168 @@
+// What a trace says of a job, once it has been replayed.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analyzer/code/code_table.h"
+#include "analyzer/ledger/ledger.h"
+#include "analyzer/ledger/saved_set.h"
+#include "format/records.h"
+
+namespace pinscope::analyzer {
+
+using Properties = std::map<std::string, std::string, std::less<>>;
+
+// One GPU, or one of a host's own spaces.
+struct Memory {
+  Space space = Space::cpu;
+  HostId host = {};
+  std::optional<std::uint32_t> device;  // as the first process to use it numbered it
+  std::string gpu_uuid;
+  std::string gpu_name;
+  std::optional<Bytes> capacity;
+  AccountId account = AccountId::none;
+};
+
+struct MemoryShare {
+  std::size_t memory = 0;
+  std::optional<std::uint32_t> device;  // as this process numbers it
+  Accounts accounts = {};
+};
+
+// Peaks and totals of the launcher's samples.
+struct ProcessUsage {
+  Bytes peak_rss = 0;
+  std::optional<Bytes> peak_pss;
+  std::optional<Bytes> peak_private_dirty;
+  std::optional<std::uint64_t> peak_descriptors;
+  std::optional<std::uint64_t> descriptor_limit;
+  Microseconds cpu_time = 0;
+  std::optional<Bytes> read_bytes;
+  std::optional<Bytes> storage_read_bytes;
+};
+
+struct Traffic {
+  std::uint64_t copies = 0;
+  Bytes bytes = 0;
+};
+
+struct WorkerOf {
+  ProcessId owner = {};
+  std::uint32_t handle = 0;
+  std::uint32_t worker = 0;
+};
+
+struct Process {
+  ProcessId id = {};
+  HostId host = {};
+  std::uint32_t pid = 0;
+  std::uint32_t parent_pid = 0;
+  std::optional<ProcessId> parent;
+  std::string name;
+  Properties properties;
+  std::optional<WorkerOf> worker_of;
+  std::optional<ProcessUsage> usage;
+
+  bool has_stream = false;
+  bool exited = false;  // by itself, or by exec
+  bool truncated = false;
+  int stop_errno = 0;
+  std::map<std::string, std::string> blind_hooks;  // and why
+
+  std::vector<MemoryShare> memories;
+  StepCounts steps;
+  SavedSet saved;
+  std::uint64_t blocks = 0;
+  std::uint64_t nodes = 0;
+  std::uint64_t backward_passes = 0;
+  std::uint64_t packed_saves = 0;
+  std::array<Traffic, 5> traffic = {};  // by format::CopyDirection
+  std::uint64_t unknown_nodes_run = 0;
+  bool has_python_frames = false;
+  bool has_torch_blocks = false;
+  bool has_uncached_device_blocks = false;
+  bool has_unseen_segments = false;
+  bool has_pytorch_segments = false;
+  bool has_pytorch_device_blocks = false;
+};
+
+struct Host {
+  std::string name;
+  std::optional<Bytes> peak_pss;  // of the job's processes together
+  std::optional<Bytes> memory_total;
+  std::optional<Bytes> least_available;
+  std::optional<Bytes> cgroup_limit;
+  std::optional<Bytes> peak_cgroup_usage;
+  std::optional<std::uint64_t> first_oom_kills;
+  std::optional<std::uint64_t> last_oom_kills;
+  std::optional<Bytes> shm_size;
+  std::optional<Bytes> peak_shm_used;
+};
+
+// The most that any one batch held while it was in some place.
+struct BatchPeaks {
+  Bytes requested = 0;
+  std::array<Bytes, kSpaceCount> allocated = {};
+};
+
+struct Loader {
+  ProcessId process = {};
+  format::LoaderOpen settings = {};  // without its text
+  std::string name;
+  SiteId site = SiteId::none;
+  std::uint64_t batches = 0;
+  Microseconds waited = 0;
+  Microseconds looped = 0;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, BatchPeaks> slots;  // by worker and slot
+  BatchPeaks in_use;
+};
+
+struct Failure {
+  Space space = Space::device;
+  std::optional<std::uint32_t> device;
+  Bytes requested = 0;
+  Sizes held;  // by the process, in that space
+  Moment moment;
+  Context context;
+};
+
+struct CallFailures {
+  std::uint64_t count = 0;
+  Bytes largest = 0;
+};
+
+struct Run {
+  Properties properties;
+  std::vector<std::string> command;
+  std::vector<std::pair<std::string, std::string>> notes;  // kind, text
+  std::optional<format::RunEnd> end;
+  bool launcher_truncated = false;
+  std::size_t streams = 0;
+  std::size_t headerless_streams = 0;
+  Microseconds duration = 0;
+  std::uint64_t events = 0;
+  std::uint64_t dropped_events = 0;
+  std::uint64_t unknown_events = 0;
+};
+
+struct Job {
+  Run run;
+  CodeTable code;
+  Ledger ledger;
+  std::vector<Host> hosts;
+  std::vector<Memory> memories;
+  std::deque<Process> processes;
+  std::vector<Loader> loaders = std::vector<Loader>(1);  // LoaderId::none is first
+  std::vector<Failure> failures;                         // the first few
+  std::map<std::pair<format::CudaCall, std::uint32_t>, CallFailures> failed_calls;  // and error
+
+  const Process& operator[](ProcessId id) const { return processes[index(id)]; }
+  const Loader& operator[](LoaderId id) const { return loaders[index(id)]; }
+};
+
+}  // namespace pinscope::analyzer

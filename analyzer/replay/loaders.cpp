@@ -1,0 +1,147 @@
+// Loader queues: which batch is in which slot, and how long the loop waits.
+
+#include "analyzer/replay/handlers.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+using format::BatchStage;
+
+void end_wait(ReplayState& replay, LoaderQueues& queues) {
+  if (!queues.waiting_since) return;
+  Loader& loader = replay.job.loaders[index(queues.loader)];
+  loader.waited += replay.time - *queues.waiting_since;
+  loader.looped += replay.time - queues.last_wait_end.value_or(*queues.waiting_since);
+  queues.waiting_since.reset();
+  queues.last_wait_end = replay.time;
+}
+
+void take_out(ReplayState& replay, LoaderQueues& queues, std::uint64_t number, bool is_delivered) {
+  const auto entry = queues.batches.find(number);
+  if (entry == queues.batches.end()) return;
+  const SlotAddress slot = replay.batches[entry->second].slot;
+  queues.taken_slots.erase({slot.worker, slot.slot});
+  take_out_of_slot(replay, entry->second, is_delivered);
+  queues.batches.erase(entry);
+}
+
+void close(ReplayState& replay, LoaderQueues& queues) {
+  end_wait(replay, queues);
+  while (!queues.batches.empty()) take_out(replay, queues, queues.batches.begin()->first, false);
+}
+
+void dispatch(ReplayState& replay, LoaderQueues& queues, std::uint64_t number,
+              std::uint32_t worker) {
+  take_out(replay, queues, number, false);
+  SlotAddress slot = {queues.loader, worker};
+  if (worker != SlotAddress::kNone) {
+    for (slot.slot = 0; queues.taken_slots.contains({worker, slot.slot});) ++slot.slot;
+    queues.taken_slots.emplace(worker, slot.slot);
+    replay.job.loaders[index(queues.loader)].slots.try_emplace({worker, slot.slot});
+    // Persistent workers start another pass. The time between passes is not this loader's loop.
+    if (number == 0) queues.last_wait_end.reset();
+  }
+  queues.batches[number] = replay.batches.add({.slot = slot});
+}
+
+}  // namespace
+
+LoaderQueues* queues_of(const Where& where, std::uint32_t handle) {
+  ProcessState* owner = &where.state;
+  if (const auto& worker = where.process().worker_of; worker && !owner->queues.contains(handle)) {
+    owner = where.replay.state_of(worker->owner);
+    handle = worker->handle;
+  }
+  if (owner == nullptr) return nullptr;
+  const auto queues = owner->queues.find(handle);
+  return queues == owner->queues.end() ? nullptr : &queues->second;
+}
+
+BatchId batch_being_loaded(const Where& where) {
+  const LoaderQueues* queues = queues_of(where, where.thread.loading_handle);
+  if (queues == nullptr) return BatchId::none;
+  const auto batch = queues->batches.find(where.thread.loading_batch);
+  return batch == queues->batches.end() ? BatchId::none : batch->second;
+}
+
+void close_loaders(ReplayState& replay, ProcessState& state) {
+  for (auto& [handle, queues] : state.queues) close(replay, queues);
+}
+
+void apply(const Where& where, const format::LoaderOpen& open) {
+  std::vector<Loader>& loaders = where.job().loaders;
+  const auto [identity, is_new] = where.state.loader_identities.try_emplace(
+      open.identity, static_cast<LoaderId>(loaders.size()));
+  if (is_new) {
+    Loader& loader = loaders.emplace_back();
+    loader.process = where.process().id;
+    loader.settings = open;
+    loader.settings.name = {};
+    loader.name = open.name;
+    loader.site = where.job().code[where.state.code.stack(open.stack)].site;
+  }
+  LoaderQueues& queues = where.state.queues[open.handle];
+  close(where.replay, queues);
+  queues = {.loader = identity->second};
+}
+
+void apply(const Where& where, const format::LoaderWorker& worker) {
+  Process& process = living_process(where.replay, where.process().host, worker.pid).process;
+  if (process.id != where.process().id) {
+    process.worker_of = WorkerOf{where.process().id, worker.handle, worker.worker};
+  }
+}
+
+void apply(const Where& where, const format::LoaderEvent& event) {
+  const auto entry = where.state.queues.find(event.handle);
+  if (entry == where.state.queues.end()) return;
+  LoaderQueues& queues = entry->second;
+  if (event.action == format::LoaderAction::wait_begin) queues.waiting_since = where.replay.time;
+  if (event.action == format::LoaderAction::wait_end) end_wait(where.replay, queues);
+  if (event.action == format::LoaderAction::close) {
+    // What follows the last batch is the workers shutting down, which is no wait for data.
+    if (queues.waiting_since) {
+      const Microseconds since = *std::exchange(queues.waiting_since, std::nullopt);
+      where.job().loaders[index(queues.loader)].looped +=
+          since - queues.last_wait_end.value_or(since);
+    }
+    close(where.replay, queues);
+    where.state.queues.erase(entry);
+  }
+}
+
+void apply(const Where& where, const format::BatchEvent& event) {
+  ThreadState& thread = where.thread;
+  const BatchStage stage = event.stage;
+  if (stage == BatchStage::fetch_begin || stage == BatchStage::send ||
+      stage == BatchStage::pin_begin) {
+    thread.is_loading = true;
+    thread.loading_handle = event.handle;
+    thread.loading_batch = event.batch;
+  } else if (stage == BatchStage::fetch_end || stage == BatchStage::pin_end) {
+    thread.is_loading = false;
+  }
+
+  LoaderQueues* queues = queues_of(where, event.handle);
+  if (queues == nullptr) return;
+  Loader& loader = where.job().loaders[index(queues->loader)];
+  const bool is_owner = loader.process == where.process().id;
+  const auto batch = queues->batches.find(event.batch);
+  const bool is_known = batch != queues->batches.end();
+  if (stage == BatchStage::dispatch) {
+    dispatch(where.replay, *queues, event.batch, event.worker);
+  } else if (stage == BatchStage::fetch_begin && !is_known && is_owner) {
+    dispatch(where.replay, *queues, event.batch, SlotAddress::kNone);
+  } else if (stage == BatchStage::fetch_end && is_known && is_owner) {
+    note_fetched(where.replay, batch->second);
+  } else if (stage == BatchStage::drop) {
+    take_out(where.replay, *queues, event.batch, false);
+  } else if (stage == BatchStage::hand_over) {
+    take_out(where.replay, *queues, event.batch, true);
+    std::uint64_t& steps = where.process().steps[StepSign::batch];
+    steps = std::max(steps, ++loader.batches);
+    where.state.loop_has_begun = true;
+  }
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,75 @@
+// What the program says of itself: scopes, steps and properties.
+
+#include "analyzer/replay/handlers.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::size_t kMaxScopeDepth = 1000;
+constexpr std::size_t kMaxStepObjects = 4096;
+
+// With several optimizers or models, the busiest one counts the steps.
+void count_step(std::unordered_map<std::uint64_t, std::uint64_t>& counts, std::uint64_t object,
+                std::uint64_t& steps) {
+  if (counts.size() < kMaxStepObjects || counts.contains(object)) {
+    steps = std::max(steps, ++counts[object]);
+  }
+}
+
+}  // namespace
+
+void apply(const Where& where, const format::ScopeBegin& begin) {
+  ThreadState& thread = where.thread;
+  CodeTable& code = where.job().code;
+  const TextId name = where.state.code.name(begin.name);
+  if (begin.scope == format::Scope::optimizer) {
+    thread.in_optimizer = true;
+  } else if (begin.scope == format::Scope::range && thread.ranges.size() < kMaxScopeDepth) {
+    thread.ranges.push_back(name);
+  } else if (begin.scope == format::Scope::module && thread.modules.size() < kMaxScopeDepth) {
+    const std::string outer = thread.modules.empty() ? "" : code[code[thread.modules.back()].path];
+    const TextId path = outer.empty() ? name : code.intern(outer + "." + code[name]);
+    thread.modules.push_back(code.intern(Module{.path = path}));
+  }
+}
+
+void apply(const Where& where, const format::ScopeEnd& end) {
+  ThreadState& thread = where.thread;
+  if (end.scope == format::Scope::range && !thread.ranges.empty()) thread.ranges.pop_back();
+  if (end.scope == format::Scope::module && !thread.modules.empty()) thread.modules.pop_back();
+  if (end.scope != format::Scope::optimizer) return;
+
+  // What a step made and kept is state.
+  thread.in_optimizer = false;
+  for (const BlockRef ref : thread.optimizer_blocks) {
+    Block& block = where.ledger()[ref.id];
+    if (where.ledger().is_live(ref) && block.purpose == Purpose::optimizer_temporary) {
+      block.purpose = Purpose::optimizer_state;
+    }
+  }
+  thread.optimizer_blocks.clear();
+}
+
+void apply(const Where& where, const format::Step& step) {
+  StepCounts& steps = where.process().steps;
+  where.state.loop_has_begun = true;
+  if (step.source == format::StepSource::mark) {
+    ++steps[StepSign::mark];
+  } else if (step.source == format::StepSource::optimizer) {
+    count_step(where.state.optimizer_steps, step.object, steps[StepSign::optimizer]);
+  } else if (step.source == format::StepSource::model_call && !where.thread.is_loading) {
+    // Transforms are modules too, and a data set calls them for each sample.
+    count_step(where.state.model_calls, step.object, steps[StepSign::model_call]);
+  }
+}
+
+void apply(const Where& where, const format::Property& property) {
+  where.process().properties[std::string(property.key)] = property.value;
+  if (property.key == "program") where.process().name = property.value;
+}
+
+void apply(const Where& where, const format::Blind& blind) {
+  where.process().blind_hooks.try_emplace(std::string(blind.hook), blind.reason);
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,160 @@
+#include "analyzer/replay/replay.h"
+
+#include <queue>
+
+#include "analyzer/replay/handlers.h"
+#include "format/trace_merge.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+class Replayer {
+ public:
+  Replayer(const format::Trace& trace, const Progress& progress)
+      : trace_(trace),
+        progress_(progress),
+        code_(replay_.job.code),
+        clock_offsets_(format::clock_offsets(trace)),
+        sources_(trace.streams.size()) {
+    replay_.job.run.streams = trace.streams.size() + trace.headerless_streams;
+    replay_.job.run.headerless_streams = trace.headerless_streams;
+    for (const format::StreamIndex& stream : trace.streams) {
+      if (stream.header().writer == format::Writer::launcher) code_.load(stream);
+    }
+  }
+
+  void begin(std::size_t stream_index, Microseconds time) {
+    advance_to(time);
+    const format::StreamIndex& stream = trace_.streams[stream_index];
+    Source& source = sources_[stream_index];
+    source.host = host_named(stream.host());
+    if (stream.header().writer == format::Writer::launcher) {
+      replay_.job.run.launcher_truncated |= stream.truncated();
+    } else {
+      source.process = begin_process(stream, source.host);
+    }
+  }
+
+  void event(std::size_t stream_index, Microseconds time, const format::Event& event) {
+    advance_to(time);
+    const Source& source = sources_[stream_index];
+    if (!source.process) {
+      dispatch(event.record, replay_, source.host);
+    } else if (ProcessState* state = replay_.state_of(*source.process)) {
+      ++replay_.job.run.events;
+      if (state->current_thread == nullptr || state->current_thread_id != event.thread) {
+        state->current_thread_id = event.thread;
+        state->current_thread = &state->threads[event.thread];
+      }
+      const Where where = {replay_, *state, *state->current_thread};
+      dispatch(event.record, where);
+    }
+  }
+
+  // A process holds its memory after its last event, until it exits or the launcher finds it gone.
+  void end(std::size_t stream_index, Microseconds /*time*/) {
+    const format::StreamIndex& stream = trace_.streams[stream_index];
+    const std::optional<ProcessId> process = sources_[stream_index].process;
+    if (!process) return;
+    if (stream.truncated() || stream.header().stop_errno != 0) {
+      end_process(replay_, *process);
+    } else if (stream.header().exit_us != 0) {
+      exits_.emplace(stream.header().exit_us + clock_offsets_[stream_index], *process);
+    }
+  }
+
+  void progress(double fraction) const {
+    if (progress_) progress_(fraction);
+  }
+
+  Job finish() && {
+    replay_.job.run.duration = replay_.time;
+    for (const Process& process : replay_.job.processes) end_process(replay_, process.id);
+    for (HostState& host : replay_.hosts) release_leftover_shared_memory(replay_, host);
+    return std::move(replay_.job);
+  }
+
+ private:
+  struct Source {
+    HostId host = {};
+    std::optional<ProcessId> process;  // none for a launcher
+  };
+  using Exit = std::pair<Microseconds, ProcessId>;
+
+  template <class... Target>
+  void dispatch(const format::EventRecord& record, Target&... target) {
+    std::visit(
+        [&](const auto& known) {
+          if constexpr (requires { analyzer::apply(target..., known); }) {
+            analyzer::apply(target..., known);
+          } else {
+            ++replay_.job.run.unknown_events;
+          }
+        },
+        record);
+  }
+
+  void advance_to(Microseconds time) {
+    replay_.time = std::max(replay_.time, time);
+    for (; !exits_.empty() && exits_.top().first <= time; exits_.pop()) {
+      end_process(replay_, exits_.top().second);
+    }
+  }
+
+  HostId host_named(const std::string& name) {
+    std::vector<Host>& hosts = replay_.job.hosts;
+    const auto host = std::ranges::find(hosts, name, &Host::name);
+    const auto id = static_cast<HostId>(host - hosts.begin());
+    if (host == hosts.end()) {
+      hosts.push_back({.name = name});
+      replay_.hosts.emplace_back();
+    }
+    return id;
+  }
+
+  ProcessId begin_process(const format::StreamIndex& stream, HostId host) {
+    const format::StreamHeader& header = stream.header();
+    ProcessState* state = &living_process(replay_, host, header.pid);
+    if (state->process.has_stream) {
+      // The same process, after exec.
+      const std::optional<WorkerOf> worker_of = state->process.worker_of;
+      state->process.exited = true;
+      end_process(replay_, state->process.id);
+      state = &living_process(replay_, host, header.pid);
+      state->process.worker_of = worker_of;
+    }
+    Process& process = state->process;
+    set_parent(replay_, process, header.parent_pid);
+    process.has_stream = true;
+    process.exited = header.exit_us != 0;
+    process.truncated = stream.truncated();
+    process.stop_errno = static_cast<int>(header.stop_errno);
+    replay_.job.run.dropped_events += header.dropped_events;
+    if (header.fork_token != 0 && process.parent) {
+      process.properties = replay_.job[*process.parent].properties;
+    }
+    inherit_mappings(replay_, *state, header.fork_token);
+    state->code = code_.load(stream);
+    process.has_python_frames = std::ranges::any_of(
+        state->code.stacks, [&](StackId id) { return replay_.job.code[id].has_python; });
+    return process.id;
+  }
+
+  const format::Trace& trace_;
+  const Progress& progress_;
+  ReplayState replay_;
+  CodeLoader code_;
+  std::vector<std::int64_t> clock_offsets_;
+  std::vector<Source> sources_;
+  std::priority_queue<Exit, std::vector<Exit>, std::greater<>> exits_;
+};
+
+}  // namespace
+
+Job replay(const format::Trace& trace, const Progress& progress) {
+  Replayer replayer(trace, progress);
+  format::merge_streams(trace, replayer);
+  return std::move(replayer).finish();
+}
+
+}  // namespace pinscope::analyzer

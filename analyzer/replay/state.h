@@ -1,0 +1,166 @@
+// What a replay has to remember on the way, and drops as things end.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+
+#include "analyzer/code/stream_code.h"
+#include "analyzer/model/address_map.h"
+#include "analyzer/replay/job.h"
+
+namespace pinscope::analyzer {
+
+// A list of the blocks that one node has saved.
+enum class SaveId : std::uint32_t { none };
+struct SaveLink {
+  BlockRef block;
+  SaveId next = SaveId::none;
+};
+
+struct Node {
+  StackId stack = StackId::none;
+  Saver saver;
+  SaveId saves = SaveId::none;
+};
+
+struct BackwardPass {
+  std::uint32_t thread = 0;
+  bool keep_graph = false;
+  bool is_step = false;
+  Context caller;
+};
+
+struct RunningNode {
+  std::uint64_t address = 0;
+  Node node;
+};
+
+struct Batch {
+  SlotAddress slot;
+  bool is_queued = true;  // until it is handed over or dropped
+  bool is_delivered = false;
+  std::array<Sizes, kSpaceCount> held = {};
+  std::vector<BlockRef> blocks;
+  std::size_t live_blocks = 0;
+};
+
+struct ThreadState {
+  SaveId saves_for_next_node = SaveId::none;
+  std::uint64_t last_node = 0;
+  std::vector<RunningNode> running;
+  bool runs_nodes = false;
+  std::vector<BlockRef> unclaimed_blocks;  // taken since its last node, with no known purpose
+
+  bool is_loading = false;
+  std::uint32_t loading_handle = 0;
+  std::uint64_t loading_batch = 0;
+
+  bool in_optimizer = false;
+  std::vector<BlockRef> optimizer_blocks;
+  std::vector<TextId> ranges;
+  std::vector<ModuleId> modules;
+};
+
+// One iterator's queues.
+struct LoaderQueues {
+  LoaderId loader = LoaderId::none;
+  std::map<std::uint64_t, BatchId> batches;
+  std::set<std::pair<std::uint32_t, std::uint32_t>> taken_slots;  // worker, slot
+  std::optional<Microseconds> waiting_since;
+  std::optional<Microseconds> last_wait_end;
+};
+
+// Memory that was taken from CUDA.
+struct Segment {
+  Space space = Space::device;
+  Accounts accounts = {};
+  Bytes bytes = 0;
+  std::optional<std::uint32_t> pytorch_device;
+  BlockRef outside_block;  // the whole of it, if it is not for PyTorch
+};
+
+struct DeviceState {
+  Accounts accounts = {};
+  Bytes seen_reserved = 0;  // for PyTorch
+  Bytes unseen_reserved = 0;
+};
+
+struct ProcessState {
+  explicit ProcessState(Process& described) : process(described) {}
+
+  Process& process;
+  StreamCode code;
+  bool loop_has_begun = false;
+  bool has_declared_parameters = false;
+
+  std::unordered_map<std::uint32_t, ThreadState> threads;
+  std::uint32_t current_thread_id = 0;
+  ThreadState* current_thread = nullptr;
+
+  AddressMap<BlockId> blocks;
+  std::array<Accounts, kSpaceCount> host_accounts = {};
+  std::map<std::uint32_t, DeviceState> devices;
+  std::map<std::uint64_t, Segment> segments;
+  std::unordered_map<std::uint64_t, std::uint32_t> handle_devices;  // of cuMemCreate
+
+  AddressMap<Node> nodes;
+  AddressMap<BlockId> foreign_storages;  // saved, but made by no allocator: NumPy's
+  std::vector<BlockRef> setup_leaves;
+  std::vector<BackwardPass> passes;  // of all threads
+
+  std::multimap<std::uint64_t, std::uint64_t> mappings;  // address, inode; oldest first
+  std::multiset<std::uint64_t> receiving;                // inodes
+
+  std::map<std::uint32_t, LoaderQueues> queues;
+  std::map<std::uint32_t, LoaderId> loader_identities;
+  std::map<std::uint64_t, BlockId> delivered;  // blocks of batches in use, to find a copy's source
+
+  std::unordered_map<std::uint64_t, std::uint64_t> optimizer_steps;
+  std::unordered_map<std::uint64_t, std::uint64_t> model_calls;
+};
+
+struct SharedSegment {
+  BlockId block = BlockId::none;
+  Bytes reserved = 0;
+  std::size_t mappings = 0;
+  std::size_t names_in_flight = 0;
+  std::vector<ProcessId> descriptors_in_flight;  // by their senders
+};
+
+struct HostState {
+  std::unordered_map<std::uint32_t, ProcessId> living;  // by pid
+  std::unordered_map<std::uint64_t, SharedSegment> shared;
+  // What each of the latest forks inherited.
+  std::deque<std::pair<std::uint64_t, std::multimap<std::uint64_t, std::uint64_t>>> forks;
+  std::optional<Bytes> round_pss;
+};
+
+struct ReplayState {
+  Job job;
+  Microseconds time = 0;
+  std::vector<HostState> hosts;
+  std::vector<std::unique_ptr<ProcessState>> processes;  // null once ended
+  // Processes that have exited, until the launcher has seen them gone.
+  std::map<std::pair<HostId, std::uint32_t>, ProcessId> last_ended;
+  TextId accumulate_grad = job.code.intern("AccumulateGrad");
+  Pool<SaveId, SaveLink> saves;
+  Pool<BatchId, Batch> batches;
+
+  ProcessState* state_of(ProcessId id) const { return processes[index(id)].get(); }
+};
+
+// The thread whose event is being replayed.
+struct Where {
+  ReplayState& replay;
+  ProcessState& state;
+  ThreadState& thread;
+
+  Job& job() const { return replay.job; }
+  Ledger& ledger() const { return replay.job.ledger; }
+  Process& process() const { return state.process; }
+  HostState& host() const { return replay.hosts[index(state.process.host)]; }
+};
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,145 @@
+#include "analyzer/report/caveats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+namespace pinscope::analyzer {
+namespace {
+
+std::string_view what_is_missing(std::string_view hook) {
+  static const std::map<std::string_view, std::string_view> kEffects = {
+      {"backward", "Backward passes"},
+      {"cpu_blocks", "CPU tensors"},
+      {"device_blocks", "Device tensors"},
+      {"device_requests", "The sizes that device tensors asked for"},
+      {"dropped_graphs", "The ends of graphs that were never run"},
+      {"gradients", "Gradients"},
+      {"loaders", "Loader queues"},
+      {"modules", "Module names and parameters"},
+      {"native_stacks", "Native stacks"},
+      {"optimizers", "Optimizer steps"},
+      {"pinned_blocks", "Pinned tensors"},
+      {"python_bootstrap", "Loader queues, optimizer steps and module names"},
+      {"python_stacks", "Python lines and modules"},
+      {"queued_shared_memory", "Shared batches waiting in a queue"},
+      {"saved_tensors", "Saved tensors"},
+      {"shared_memory", "Shared tensors"},
+      {"tensors", "Saved tensors, parameters and gradients"},
+  };
+  const auto effect = kEffects.find(hook);
+  return effect == kEffects.end() ? hook : effect->second;
+}
+
+std::vector<std::string> reasons_cut_short(const Job& job, const Report& report) {
+  std::vector<std::string> reasons;
+  const Run& run = job.run;
+  if (run.launcher_truncated) {
+    reasons.emplace_back("the launcher's file is truncated, so how the job ended is not known");
+  } else if (!run.end) {
+    reasons.emplace_back("the job is still running, or pinscope was killed with it");
+  } else if (run.end->signal) {
+    reasons.push_back(fmt::format("the job was ended by signal {} ({})", *run.end->signal,
+                                  strsignal(static_cast<int>(*run.end->signal))));
+  }
+  const bool end_is_explained = !reasons.empty();
+  if (run.end && run.streams < run.end->streams) {
+    reasons.push_back(fmt::format("{} of the trace's {} files are missing",
+                                  run.end->streams - run.streams, run.end->streams));
+  }
+  if (run.headerless_streams != 0) {
+    reasons.push_back(
+        fmt::format("{} of the trace's files hold nothing: the disk was full, could "
+                    "not be mapped, or they were truncated",
+                    run.headerless_streams));
+  }
+  for (const Process& process : job.processes) {
+    if (process.truncated) {
+      reasons.push_back(fmt::format(
+          "the file of process {} is truncated, and was read up to the damage", process.pid));
+    } else if (process.stop_errno != 0) {
+      reasons.push_back(fmt::format("recording stopped in process {}, which went on: {}",
+                                    process.pid, std::strerror(process.stop_errno)));
+    } else if (!end_is_explained && !process.exited && process.has_stream &&
+               report.processes[index(process.id)].kind == ProcessKind::main) {
+      reasons.push_back(
+          fmt::format("process {} was killed, or had not ended when the job did", process.pid));
+    }
+  }
+  return reasons;
+}
+
+bool any_process(const Job& job, bool Process::* flag) {
+  return std::ranges::any_of(job.processes, flag);
+}
+
+}  // namespace
+
+std::vector<BlindHook> blind_hooks(const Job& job) {
+  std::map<std::string, std::string> blind;
+  for (const Process& process : job.processes) {
+    blind.insert(process.blind_hooks.begin(), process.blind_hooks.end());
+    if (process.has_python_frames && process.has_torch_blocks &&
+        !process.properties.contains("torch")) {
+      blind.emplace("python_bootstrap",
+                    "Python ran with -I, -E or -S, or without pinscope's PYTHONPATH");
+    }
+    if (process.has_pytorch_segments && !process.has_pytorch_device_blocks) {
+      blind.emplace("device_blocks", "the allocator took memory but reported no blocks");
+    }
+    if (process.nodes == 0 && process.unknown_nodes_run > process.backward_passes) {
+      blind.emplace("saved_tensors", "backward ran nodes that were never seen being made");
+    }
+  }
+  std::vector<BlindHook> hooks;
+  hooks.reserve(blind.size());
+  for (const auto& [hook, reason] : blind) hooks.push_back({hook, reason});
+  return hooks;
+}
+
+void add_caveats(const Job& job, Report& report) {
+  constexpr std::size_t kMaxReasons = 5;
+  std::vector<std::string>& caveats = report.run.caveats;
+  const std::vector<std::string> reasons = reasons_cut_short(job, report);
+  report.run.complete = reasons.empty();
+  for (std::size_t i = 0; i < std::min(reasons.size(), kMaxReasons); ++i) {
+    caveats.push_back(fmt::format("The run was cut short: {}.", reasons[i]));
+  }
+
+  if (report.run.is_dry_run) {
+    caveats.emplace_back(
+        "This is a prediction from a dry run: PyTorch's allocators ran, and no kernel did.");
+  }
+  std::set<std::string> said;
+  for (const auto& [kind, text] : job.run.notes) {
+    if (said.insert(text).second) caveats.push_back(text);
+  }
+  for (const BlindHook& hook : report.blind) {
+    caveats.push_back(
+        fmt::format("{} could not be seen: {}.", what_is_missing(hook.hook), hook.reason));
+  }
+
+  if (!any_process(job, &Process::has_stream) && report.run.complete) {
+    caveats.emplace_back(
+        "No process made a tensor or called CUDA. If one should have, it may be statically linked, "
+        "in a container, or started without LD_PRELOAD.");
+  }
+  if (any_process(job, &Process::has_uncached_device_blocks)) {
+    caveats.emplace_back(
+        "Some device memory came from cudaMallocAsync. What the driver keeps cached for it is not "
+        "in the reserved figure.");
+  }
+  if (any_process(job, &Process::has_unseen_segments)) {
+    caveats.emplace_back(
+        "Some reserved device memory came by calls that were not seen, so the allocator's own "
+        "count is used, as of its latest allocation.");
+  }
+  if (job.run.unknown_events != 0) {
+    caveats.push_back(fmt::format("{} events are of kinds that only a later pinscope knows.",
+                                  job.run.unknown_events));
+  }
+}
+
+}  // namespace pinscope::analyzer

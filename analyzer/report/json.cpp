@@ -1,0 +1,257 @@
+#include "analyzer/report/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace pinscope::analyzer {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+// An unknown value is null.
+template <class Value>
+Json known(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+Json known(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json json_of(const SourceLocation& where) {
+  return {{"file", where.file}, {"line", where.line}, {"source", known(where.text)}};
+}
+
+Json json_of(const MomentReport& moment) {
+  return {{"seconds", moment.seconds},
+          {"pid", moment.pid},
+          {"step", known(moment.step)},
+          {"phase", name_of(moment.phase)}};
+}
+
+Json json_of(const FrameReport& frame) {
+  return {{"function", frame.function},
+          {"file", frame.file},
+          {"line", frame.line == 0 ? Json() : Json(frame.line)}};
+}
+
+Json json_of(const NamedBytes& row) {
+  Json json = {{"name", row.name}, {"bytes", row.bytes}};
+  if (!row.class_name.empty()) json["class"] = row.class_name;
+  return json;
+}
+
+Json json_of(const HeldBatches& held) {
+  return {{"loader", held.loader},
+          {"in_use", !held.worker},
+          {"worker", known(held.worker)},
+          {"slot", known(held.slot)},
+          {"requested_bytes", held.requested},
+          {"allocated_bytes", held.allocated}};
+}
+
+Json json_of(const BatchPeaks& peaks) {
+  return {{"peak_requested_bytes", peaks.requested},
+          {"peak_shared_bytes", peaks.allocated[index(Space::shared)]},
+          {"peak_pinned_bytes", peaks.allocated[index(Space::pinned)]},
+          {"peak_device_bytes", peaks.allocated[index(Space::device)]}};
+}
+
+Json json_of(const SlotReport& slot) {
+  Json json = {{"worker", slot.worker}, {"slot", slot.slot}};
+  json.update(json_of(slot.peaks));
+  return json;
+}
+
+Json json_of(const ProcessUsage& usage) {
+  return {{"peak_rss_bytes", usage.peak_rss},
+          {"peak_pss_bytes", known(usage.peak_pss)},
+          {"peak_private_dirty_bytes", known(usage.peak_private_dirty)},
+          {"peak_descriptors", known(usage.peak_descriptors)},
+          {"descriptor_limit", known(usage.descriptor_limit)},
+          {"cpu_seconds", static_cast<double>(usage.cpu_time) / 1e6},
+          {"read_bytes", known(usage.read_bytes)},
+          {"storage_read_bytes", known(usage.storage_read_bytes)}};
+}
+
+Json json_of(const Traffic& traffic) {
+  return {{"count", traffic.copies}, {"bytes", traffic.bytes}};
+}
+
+Json json_of(const BlindHook& blind) { return {{"hook", blind.hook}, {"reason", blind.reason}}; }
+
+Json json_of(const FailedCallReport& failed) {
+  return {{"call", failed.call},
+          {"error", failed.error},
+          {"count", failed.failures.count},
+          {"largest_bytes", failed.failures.largest}};
+}
+
+Json json_of(const Host& host) {
+  const bool counts_kills = host.first_oom_kills && host.last_oom_kills;
+  return {{"host", host.name},
+          {"peak_pss_bytes", known(host.peak_pss)},
+          {"memory_bytes", known(host.memory_total)},
+          {"least_available_bytes", known(host.least_available)},
+          {"cgroup_limit_bytes", known(host.cgroup_limit)},
+          {"peak_cgroup_usage_bytes", known(host.peak_cgroup_usage)},
+          {"oom_kills", counts_kills ? Json(*host.last_oom_kills - *host.first_oom_kills) : Json()},
+          {"shm_size_bytes", known(host.shm_size)},
+          {"peak_shm_used_bytes", known(host.peak_shm_used)}};
+}
+
+Json json_of(const SiteReport& site);
+Json json_of(const MemoryReport& memory);
+Json json_of(const ProcessReport& process);
+Json json_of(const LoaderReport& loader);
+Json json_of(const FailureReport& failure);
+
+template <class Value>
+Json json_of(const std::optional<Value>& value) {
+  return value ? json_of(*value) : Json();
+}
+
+template <class Value>
+Json json_of(const std::vector<Value>& values) {
+  Json json = Json::array();
+  for (const Value& value : values) json.push_back(json_of(value));
+  return json;
+}
+
+Json json_of(const SiteReport& site) {
+  Json json = json_of(site.location);
+  json.update({{"bytes", site.bytes},
+               {"blocks", site.blocks},
+               {"role", name_of(site.role)},
+               {"stack", json_of(site.stack)}});
+  return json;
+}
+
+Json json_of(const MemoryReport& memory) {
+  Json roles = Json::object();
+  for (std::size_t i = 0; i < kRoleCount; ++i) {
+    roles[name_of(static_cast<Role>(i))] = memory.at_peak[i];
+  }
+  Json purposes = Json::object();
+  for (std::size_t i = 0; i < kPurposeCount; ++i) {
+    if (memory.by_purpose[i] != 0)
+      purposes[name_of(static_cast<Purpose>(i))] = memory.by_purpose[i];
+  }
+  const auto if_seen = [&](const Json& value) { return memory.blocks_are_unseen ? Json() : value; };
+  const bool has_segments = memory.space == Space::device || memory.space == Space::pinned;
+  return {{"space", name_of(memory.space)},
+          {"host", memory.host},
+          {"device", known(memory.device)},
+          {"gpu_uuid", known(memory.gpu_uuid)},
+          {"gpu_name", known(memory.gpu_name)},
+          {"capacity_bytes", known(memory.capacity)},
+          {"peak_requested_bytes", if_seen(memory.peaks.requested)},
+          {"peak_allocated_bytes", if_seen(memory.peaks.allocated)},
+          {"peak_reserved_bytes",
+           has_segments ? Json(memory.peaks.reserved) : if_seen(memory.peaks.reserved)},
+          {"peak_moment", json_of(memory.moment)},
+          {"at_peak", if_seen(roles)},
+          {"at_peak_detail", if_seen(purposes)},
+          {"top_sites", json_of(memory.top_sites)},
+          {"bytes_without_site", memory.bytes_without_site},
+          {"by_module", json_of(memory.by_module)},
+          {"by_range", json_of(memory.by_range)},
+          {"batches", json_of(memory.batches)}};
+}
+
+Json json_of(const ProcessReport& process) {
+  using format::CopyDirection;
+  constexpr std::array<std::string_view, 3> kKinds = {"main", "worker", "other"};
+  return {{"host", process.host},
+          {"pid", process.pid},
+          {"parent_pid", process.parent_pid == 0 ? Json() : Json(process.parent_pid)},
+          {"name", known(process.name)},
+          {"kind", kKinds[index(process.kind)]},
+          {"rank", known(process.rank)},
+          {"worker", known(process.worker)},
+          {"steps", known(process.steps)},
+          {"memory", json_of(process.memory)},
+          {"usage", json_of(process.usage)},
+          {"copies",
+           {{"to_device", json_of(process.traffic[index(CopyDirection::to_device)])},
+            {"to_host", json_of(process.traffic[index(CopyDirection::to_host)])},
+            {"on_device", json_of(process.traffic[index(CopyDirection::on_device)])},
+            {"on_host", json_of(process.traffic[index(CopyDirection::host_to_host)])},
+            {"unspecified", json_of(process.traffic[index(CopyDirection::inferred)])}}}};
+}
+
+Json json_of(const LoaderReport& loader) {
+  return {{"rank", known(loader.rank)},
+          {"pid", loader.pid},
+          {"name", loader.name},
+          {"where", json_of(loader.where)},
+          {"num_workers", loader.settings.num_workers},
+          {"prefetch_factor", known(loader.settings.prefetch_factor)},
+          {"batch_size", known(loader.settings.batch_size)},
+          {"pin_memory", loader.settings.pin_memory},
+          {"persistent_workers", loader.settings.persistent_workers},
+          {"batches", loader.batches},
+          {"batch_bytes", known(loader.batch_bytes)},
+          {"wait_seconds", loader.wait_seconds},
+          {"wait_fraction", known(loader.wait_fraction)},
+          {"slots", json_of(loader.slots)},
+          {"in_use", json_of(loader.in_use)}};
+}
+
+Json json_of(const FailureReport& failure) {
+  return {{"space", name_of(failure.space)},
+          {"device", known(failure.device)},
+          {"requested_bytes", failure.requested},
+          {"allocated_bytes", failure.held.allocated},
+          {"reserved_bytes", failure.held.reserved},
+          {"moment", json_of(failure.moment)},
+          {"where", json_of(failure.where)},
+          {"module", known(failure.module)},
+          {"node", known(failure.node)}};
+}
+
+Json json_of(const RunReport& run) {
+  return {{"complete", run.complete},
+          {"exit_code", known(run.exit_code)},
+          {"signal", known(run.signal)},
+          {"mode", run.is_dry_run ? "dry-run" : "real"},
+          {"steps", run.steps},
+          {"steps_from", run.steps_from ? Json(name_of(*run.steps_from)) : Json()},
+          {"seconds", run.seconds},
+          {"command", run.command},
+          {"python_version", known(run.python_version)},
+          {"torch_version", known(run.torch_version)},
+          {"caveats", run.caveats}};
+}
+
+Json json_of(const AutogradReport& autograd) {
+  const bool is_seen = autograd.peak_saved_bytes.has_value();
+  return {{"rank", known(autograd.rank)},
+          {"peak_saved_bytes", known(autograd.peak_saved_bytes)},
+          {"second_order_bytes", is_seen ? Json(autograd.second_order_bytes) : Json()},
+          {"packed_saves", is_seen ? Json(autograd.packed_saves) : Json()},
+          {"peak_moment", json_of(autograd.moment)},
+          {"by_module", json_of(autograd.by_module)},
+          {"by_node", json_of(autograd.by_node)}};
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  const Json json = {{"schema", kSchema},
+                     {"run", json_of(report.run)},
+                     {"memory", json_of(report.memory)},
+                     {"loaders", json_of(report.loaders)},
+                     {"autograd", json_of(report.autograd)},
+                     {"findings", Json::array()},
+                     {"out_of_memory", json_of(report.out_of_memory)},
+                     {"failed_calls", json_of(report.failed_calls)},
+                     {"hosts", json_of(report.hosts)},
+                     {"processes", json_of(report.processes)},
+                     {"tracer",
+                      {{"events", report.events},
+                       {"dropped_events", report.dropped_events},
+                       {"blocks", report.blocks},
+                       {"blind", json_of(report.blind)}}}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,114 @@
+// Who held one space at its peak.
+
+#include <algorithm>
+
+#include "analyzer/report/describe.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::size_t kTopSites = 20;
+
+struct SiteTotal {
+  BytesByRole by_role = {};
+  Bytes bytes = 0;
+  std::size_t blocks = 0;
+  const Holding* largest = nullptr;
+};
+
+std::vector<FrameReport> frames_of(const CodeTable& code, StackId id) {
+  std::vector<FrameReport> frames;
+  for (; id != StackId::none; id = code[id].caller) {
+    const Frame& frame = code[id].frame;
+    if (code[frame.file].find("/_pinscope_bootstrap/") == std::string::npos) {
+      frames.push_back({code[frame.function], code[frame.file], frame.line});
+    }
+  }
+  return frames;
+}
+
+std::vector<SiteReport> top_sites(const Job& job, const std::vector<Holding>& holders) {
+  std::map<SiteId, SiteTotal> totals;
+  for (const Holding& holder : holders) {
+    if (holder.context.site == SiteId::none) continue;
+    SiteTotal& total = totals[holder.context.site];
+    total.by_role[index(role_of(holder.purpose, holder.state.is_saved))] += holder.requested;
+    total.bytes += holder.requested;
+    ++total.blocks;
+    if (total.largest == nullptr || holder.requested > total.largest->requested ||
+        (holder.requested == total.largest->requested &&
+         holder.context.stack < total.largest->context.stack)) {
+      total.largest = &holder;
+    }
+  }
+  std::vector<SiteReport> sites;
+  sites.reserve(totals.size());
+  for (const auto& [site, total] : totals) {
+    const auto role = std::ranges::max_element(total.by_role) - total.by_role.begin();
+    sites.push_back({*describe(job, site), total.bytes, total.blocks, static_cast<Role>(role),
+                     frames_of(job.code, total.largest->context.stack)});
+  }
+  std::ranges::sort(sites, [](const SiteReport& a, const SiteReport& b) {
+    return std::tie(b.bytes, a.location.file, a.location.line) <
+           std::tie(a.bytes, b.location.file, b.location.line);
+  });
+  sites.resize(std::min(sites.size(), kTopSites));
+  return sites;
+}
+
+std::vector<HeldBatches> held_batches(const std::vector<Holding>& holders) {
+  std::map<SlotAddress, HeldBatches> by_slot;
+  for (const Holding& holder : holders) {
+    if (holder.slot.loader == LoaderId::none) continue;
+    const bool in_slot = !holder.state.has_left_slot && holder.slot.worker != SlotAddress::kNone;
+    HeldBatches& held = by_slot[in_slot ? holder.slot : SlotAddress{holder.slot.loader}];
+    held.loader = index(holder.slot.loader) - 1;
+    if (in_slot) {
+      held.worker = holder.slot.worker;
+      held.slot = holder.slot.slot;
+    }
+    held.requested += holder.requested;
+    held.allocated += holder.allocated;
+  }
+  std::vector<HeldBatches> batches;
+  batches.reserve(by_slot.size());
+  for (const auto& [slot, held] : by_slot) batches.push_back(held);
+  return batches;
+}
+
+}  // namespace
+
+MemoryReport describe(const Job& job, const Memory& memory, AccountId account_id) {
+  const Account& account = job.ledger[account_id];
+  MemoryReport report = {.space = memory.space,
+                         .host = job.hosts[index(memory.host)].name,
+                         .device = memory.device,
+                         .gpu_uuid = memory.gpu_uuid,
+                         .gpu_name = memory.gpu_name,
+                         .capacity = memory.capacity,
+                         .peaks = account.peaks};
+  if (account.peaks.allocated == 0) return report;
+
+  std::map<ModuleId, Bytes> by_module;
+  std::map<TextId, Bytes> by_range;
+  for (const Holding& holder : account.holders_at_peak) {
+    report.at_peak[index(role_of(holder.purpose, holder.state.is_saved))] += holder.requested;
+    report.at_peak[index(Role::rounding)] += holder.allocated - holder.requested;
+    if (role_of(holder.purpose, holder.state.is_saved) == role_of(holder.purpose, false)) {
+      report.by_purpose[index(holder.purpose)] += holder.requested;
+    }
+    const Context& context = holder.context;
+    if (context.site == SiteId::none) report.bytes_without_site += holder.requested;
+    if (context.module != ModuleId::none) by_module[context.module] += holder.requested;
+    if (context.range != TextId::none) by_range[context.range] += holder.requested;
+  }
+  report.at_peak[index(Role::cached)] = account.reserved_at_peak - account.peaks.allocated;
+  report.moment = describe(job, account.peak_moment);
+  report.top_sites = top_sites(job, account.holders_at_peak);
+  report.by_module = ranked(job, by_module);
+  report.by_range = ranked(job, by_range);
+  report.batches = held_batches(account.holders_at_peak);
+  return report;
+}
+
+}  // namespace pinscope::analyzer

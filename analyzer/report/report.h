@@ -1,0 +1,178 @@
+// The answers, as plain values. The terminal and the JSON both show this and nothing else.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/replay/job.h"
+
+namespace pinscope::analyzer {
+
+struct SourceLocation {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string text;  // empty if the trace does not have it
+};
+
+struct FrameReport {
+  std::string function;
+  std::string file;
+  std::uint32_t line = 0;
+};
+
+struct NamedBytes {
+  std::string name;
+  Bytes bytes = 0;
+  std::string class_name;  // of a module
+};
+
+struct MomentReport {
+  double seconds = 0;
+  std::uint32_t pid = 0;
+  std::optional<std::uint64_t> step;
+  Phase phase = Phase::setup;
+};
+
+struct SiteReport {
+  SourceLocation location;
+  Bytes bytes = 0;
+  std::size_t blocks = 0;
+  Role role = Role::other;         // that holds the most here
+  std::vector<FrameReport> stack;  // of the largest block, innermost first
+};
+
+struct HeldBatches {
+  std::size_t loader = 0;               // in Report::loaders
+  std::optional<std::uint32_t> worker;  // none for batches that have left their slots
+  std::optional<std::uint32_t> slot;
+  Bytes requested = 0;
+  Bytes allocated = 0;
+};
+
+struct MemoryReport {
+  Space space = Space::cpu;
+  std::string host;
+  std::optional<std::uint32_t> device;
+  std::string gpu_uuid;
+  std::string gpu_name;
+  std::optional<Bytes> capacity;
+  bool blocks_are_unseen = false;  // so only reserved bytes are known
+  Sizes peaks;
+
+  // When allocated peaked. Lists are largest first.
+  std::optional<MomentReport> moment;
+  BytesByRole at_peak = {};
+  std::array<Bytes, kPurposeCount> by_purpose = {};
+  std::vector<SiteReport> top_sites;
+  Bytes bytes_without_site = 0;
+  std::vector<NamedBytes> by_module;
+  std::vector<NamedBytes> by_range;
+  std::vector<HeldBatches> batches;
+};
+
+enum class ProcessKind : std::uint8_t { main, worker, other };
+
+struct ProcessReport {
+  std::string host;
+  std::uint32_t pid = 0;
+  std::uint32_t parent_pid = 0;
+  std::string name;
+  ProcessKind kind = ProcessKind::other;
+  std::optional<std::uint32_t> rank;
+  std::optional<std::uint32_t> worker;
+  std::optional<std::uint64_t> steps;
+  std::vector<MemoryReport> memory;
+  std::optional<ProcessUsage> usage;
+  std::array<Traffic, 5> traffic = {};
+};
+
+struct SlotReport {
+  std::uint32_t worker = 0;
+  std::uint32_t slot = 0;
+  BatchPeaks peaks;
+};
+
+struct LoaderReport {
+  std::optional<std::uint32_t> rank;
+  std::uint32_t pid = 0;
+  std::string name;
+  std::optional<SourceLocation> where;
+  format::LoaderOpen settings = {};
+  std::uint64_t batches = 0;
+  std::optional<Bytes> batch_bytes;
+  double wait_seconds = 0;
+  std::optional<double> wait_fraction;
+  std::vector<SlotReport> slots;
+  BatchPeaks in_use;
+};
+
+struct AutogradReport {
+  std::optional<std::uint32_t> rank;
+  std::optional<MomentReport> moment;
+  std::optional<Bytes> peak_saved_bytes;  // none where saved tensors could not be seen
+  Bytes second_order_bytes = 0;
+  std::uint64_t packed_saves = 0;
+  std::vector<NamedBytes> by_module;
+  std::vector<NamedBytes> by_node;
+};
+
+// What by_module calls the storages that were saved outside any module.
+inline constexpr std::string_view kNoModule = "(no module)";
+
+struct FailureReport {
+  Space space = Space::device;
+  std::optional<std::uint32_t> device;
+  Bytes requested = 0;
+  Sizes held;
+  MomentReport moment;
+  std::optional<SourceLocation> where;
+  std::optional<std::string> module;
+  std::optional<std::string> node;
+};
+
+struct FailedCallReport {
+  std::string call;
+  std::uint32_t error = 0;
+  CallFailures failures;
+};
+
+struct BlindHook {
+  std::string hook;
+  std::string reason;
+  auto operator<=>(const BlindHook&) const = default;
+};
+
+struct RunReport {
+  bool complete = false;
+  std::optional<std::uint32_t> exit_code;
+  std::optional<std::uint32_t> signal;
+  bool is_dry_run = false;
+  std::uint64_t steps = 0;
+  std::optional<StepSign> steps_from;
+  double seconds = 0;
+  std::vector<std::string> command;
+  std::string folder;  // that the job was started in
+  std::string python_version;
+  std::string torch_version;
+  std::vector<std::string> caveats;
+};
+
+struct Report {
+  RunReport run;
+  std::vector<Host> hosts;
+  std::vector<ProcessReport> processes;
+  std::vector<MemoryReport> memory;
+  std::vector<LoaderReport> loaders;
+  AutogradReport autograd;
+  std::vector<FailureReport> out_of_memory;
+  std::vector<FailedCallReport> failed_calls;
+  std::uint64_t events = 0;
+  std::uint64_t dropped_events = 0;
+  std::uint64_t blocks = 0;
+  std::vector<BlindHook> blind;
+};
+
+Report build_report(const Job& job);
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,40 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(pinscope_cli STATIC
+  commands/doctor.cpp
+  commands/report.cpp
+  commands/run.cpp
+  doctor/checks.cpp
+  launch/environment.cpp
+  launch/gpu_models.cpp
+  launch/group_witness.cpp
+  launch/job_process.cpp
+  launch/record_job.cpp
+  launch/trace_destination.cpp
+  output.cpp
+  sampling/cgroup.cpp
+  sampling/process_tree.cpp
+  sampling/sampler.cpp
+  terminal/autograd_section.cpp
+  terminal/loader_section.cpp
+  terminal/memory_section.cpp
+  terminal/page.cpp
+  terminal/progress_bar.cpp
+  terminal/report_page.cpp
+  terminal/text.cpp
+  typed_values.cpp)
+target_link_libraries(pinscope_cli PUBLIC pinscope_analyzer PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(pinscope_cli PUBLIC PINSCOPE_VERSION="${PROJECT_VERSION}")
+
+add_executable(pinscope main.cpp)
+target_link_libraries(pinscope PRIVATE pinscope_cli)
+# CLI11 is used as headers, so that the program needs no C++ library at run time.
+target_include_directories(pinscope SYSTEM PRIVATE
+  $<TARGET_PROPERTY:CLI11::CLI11,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_options(pinscope PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
+set_target_properties(pinscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PINSCOPE_BIN_DIR})
+pinscope_bundle_libraries(pinscope)
+
+pinscope_copy_files(pinscope-doctor-probe doctor/ ${PINSCOPE_LIB_DIR}/doctor *.py)
+add_dependencies(pinscope-product pinscope pinscope-doctor-probe)

@@ -1,0 +1,45 @@
+#include "cli/commands/commands.h"
+#include "cli/launch/record_job.h"
+#include "cli/launch/trace_destination.h"
+#include "cli/output.h"
+#include "cli/terminal/report_page.h"
+#include "cli/user_error.h"
+
+namespace pinscope::cli {
+
+int run_command(const RunOptions& options) {
+  if (options.command.empty()) {
+    throw UserError("no command to run; for example: pinscope run -- python train.py");
+  }
+  if (options.gpus && !options.dry_run) throw UserError("--gpus is for --dry-run");
+  JobRequest request = {.command = options.command, .native_stacks = options.native_stacks};
+  if (options.dry_run) {
+    request.dry_run = {
+        options.dry_run->empty() ? gpu_models().front() : parse_gpu(*options.dry_run),
+        options.gpus.value_or(1)};
+  }
+  // All that can be refused is refused before an earlier trace is replaced.
+  if (const auto problem = why_not_runnable(options.command.front())) throw UserError(*problem);
+  library_folder();
+  request.trace = options.trace ? *options.trace : default_trace_path(options.command).string();
+  prepare_trace_folder(request.trace, options.force);
+  if (request.dry_run && !options.quiet) {
+    say("dry run: no kernel runs, so any result or checkpoint that the job writes is worthless");
+  }
+
+  const Outcome outcome = record_job(request);
+  try {
+    if (!options.quiet) {
+      const analyzer::Report report = read_report(request.trace);
+      Page page(Terminal::of(stderr));
+      page.blank_line();
+      print_report(page, {report, request.trace});
+      write_to(stderr, page.text());
+    }
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
+  return end_like(outcome);
+}
+
+}  // namespace pinscope::cli

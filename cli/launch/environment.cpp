@@ -1,0 +1,124 @@
+#include "cli/launch/environment.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cli/typed_values.h"
+#include "cli/user_error.h"
+
+namespace pinscope::cli {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr const char* kTracer = "libpinscope-tracer.so";
+constexpr const char* kStandIn = "libpinscope-dryrun.so";
+
+class Variables {
+ public:
+  void set(const std::string& name, const std::string& value) { values_[name] = value; }
+
+  void prepend(const std::string& name, const std::string& entry) {
+    const char* inherited = std::getenv(name.c_str());
+    std::string& value =
+        values_.try_emplace(name, inherited != nullptr ? inherited : "").first->second;
+    value = value.empty() ? entry : entry + ":" + value;
+  }
+
+  // The loader splits LD_PRELOAD at spaces, but not the path that it searches for a bare name.
+  void preload(const fs::path& library) {
+    const bool has_space = library.string().find(' ') != std::string::npos;
+    if (has_space) prepend("LD_LIBRARY_PATH", library.parent_path());
+    prepend("LD_PRELOAD", has_space ? library.filename() : library);
+  }
+
+  std::map<std::string, std::string> take() { return std::move(values_); }
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+fs::path cache_folder() {
+  for (const auto& [name, below] :
+       {std::pair{"XDG_CACHE_HOME", "pinscope"}, {"HOME", ".cache/pinscope"}}) {
+    const char* base = std::getenv(name);
+    if (base != nullptr && access(base, W_OK) == 0) return fs::path(base) / below;
+  }
+  return fs::temp_directory_path() / fmt::format("pinscope-{}", getuid());
+}
+
+}  // namespace
+
+GpuModel parse_gpu(const std::string& text) {
+  std::string key = lower_case(text);
+  std::ranges::replace_if(key, [](char c) { return c == '_' || c == ' '; }, '-');
+  std::vector<std::string> keys;
+  std::vector<GpuModel> family;  // "h100" will do where there is only one
+  for (const GpuModel& model : gpu_models()) {
+    if (model.key == key) return model;
+    if (model.key.starts_with(key + "-")) family.push_back(model);
+    keys.push_back(model.key);
+  }
+  if (family.size() == 1) return family.front();
+  if (!text.empty() && (std::isdigit(static_cast<unsigned char>(text[0])) != 0 || text[0] == '.')) {
+    GpuModel sized = gpu_models().front();
+    sized.memory_bytes = parse_size(text);
+    sized.key = text;
+    sized.name = "dry-run GPU";
+    if (sized.memory_bytes < (2U << 20)) {
+      throw UserError(fmt::format("a GPU of {} holds nothing; write a size like 40GiB", text));
+    }
+    return sized;
+  }
+  const std::optional<std::string> close = nearest(key, keys);
+  throw UserError(close ? fmt::format("no GPU is named '{}'; did you mean {}?", text, *close)
+                        : fmt::format("no GPU is named '{}'; give a size like 40GiB, or one of {}",
+                                      text, fmt::join(keys, ", ")));
+}
+
+fs::path library_folder() {
+  fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/pinscope";
+  if (!fs::exists(folder / kTracer)) {
+    throw UserError(fmt::format("the tracer is missing: {}", (folder / kTracer).string()));
+  }
+  if (folder.string().find_first_of(":;") != std::string::npos) {
+    throw UserError(fmt::format("the loader cannot use a path with ':' or ';' in it: move {}",
+                                folder.string()));
+  }
+  return folder;
+}
+
+fs::path dry_run_notes_path(const fs::path& trace) {
+  return fs::absolute(trace) / fmt::format("dry-run-{}.notes", getpid());
+}
+
+std::map<std::string, std::string> job_environment(const fs::path& trace,
+                                                   const std::optional<DryRun>& dry_run,
+                                                   std::optional<bool> native_stacks) {
+  const fs::path libraries = library_folder();
+  Variables variables;
+  if (dry_run) {
+    const GpuModel& gpu = dry_run->gpu;
+    variables.preload(libraries / "dryrun" / kStandIn);
+    variables.prepend("LD_LIBRARY_PATH", libraries / "dryrun");
+    variables.set("PINSCOPE_DRY_RUN_NAME", gpu.name);
+    variables.set("PINSCOPE_DRY_RUN_MEMORY", std::to_string(gpu.memory_bytes));
+    variables.set("PINSCOPE_DRY_RUN_CAPABILITY", fmt::format("{}.{}", gpu.major, gpu.minor));
+    variables.set("PINSCOPE_DRY_RUN_SMS", std::to_string(gpu.multiprocessors));
+    variables.set("PINSCOPE_DRY_RUN_GPUS", std::to_string(dry_run->gpus));
+    variables.set("PINSCOPE_DRY_RUN_NOTES", dry_run_notes_path(trace));
+    // Kernels that take no time would leave nonsense in the compilers' own tuning caches.
+    variables.set("TORCHINDUCTOR_CACHE_DIR", cache_folder() / "dry-run/inductor");
+    variables.set("TRITON_CACHE_DIR", cache_folder() / "dry-run/triton");
+  }
+  variables.preload(libraries / kTracer);
+  variables.prepend("PYTHONPATH", libraries / "python/startup");
+  variables.set("PINSCOPE_TRACE", fs::absolute(trace));
+  if (native_stacks) variables.set("PINSCOPE_NATIVE_STACKS", *native_stacks ? "1" : "0");
+  return variables.take();
+}
+
+}  // namespace pinscope::cli

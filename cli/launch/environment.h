@@ -1,0 +1,33 @@
+// The environment that puts a job under the tracer, and on the stand-in for a dry run.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/launch/gpu_models.h"
+
+namespace pinscope::cli {
+
+struct DryRun {
+  GpuModel gpu;
+  unsigned gpus = 1;
+};
+
+// A card's name, or a size for a card like the default one. Throws UserError.
+GpuModel parse_gpu(const std::string& text);
+
+// lib/pinscope beside the bin folder of this program. Throws UserError if the tracer is not there.
+std::filesystem::path library_folder();
+
+// Where the stand-in says what it refused or made up.
+std::filesystem::path dry_run_notes_path(const std::filesystem::path& trace);
+
+// The variables to set. The job's own preloads and paths stay, after pinscope's.
+std::map<std::string, std::string> job_environment(const std::filesystem::path& trace,
+                                                   const std::optional<DryRun>& dry_run,
+                                                   std::optional<bool> native_stacks);
+
+}  // namespace pinscope::cli

@@ -1,0 +1,113 @@
+#include "cli/launch/record_job.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "analyzer/code/annotation.h"
+#include "cli/output.h"
+#include "cli/sampling/sampler.h"
+#include "cli/terminal/progress_bar.h"
+#include "format/compaction.h"
+
+namespace pinscope::cli {
+namespace fs = std::filesystem;
+namespace {
+
+void describe_run(LauncherStream& stream, const JobRequest& request) {
+  std::error_code error;
+  stream.write(format::Property{"pinscope", PINSCOPE_VERSION});
+  stream.write(format::Property{"mode", request.dry_run ? "dry-run" : "real"});
+  stream.write(format::Property{"cwd", fs::current_path(error).string()});
+  if (request.dry_run) stream.write(format::Property{"gpu", request.dry_run->gpu.key});
+  for (const std::string& word : request.command) stream.write(format::Property{"argument", word});
+}
+
+// The stand-in appends lines of a kind, a tab and a text.
+class DryRunNotes {
+ public:
+  explicit DryRunNotes(fs::path path) : path_(std::move(path)) {}
+  ~DryRunNotes() {
+    std::error_code error;
+    fs::remove(path_, error);
+  }
+  DryRunNotes(const DryRunNotes&) = delete;
+  DryRunNotes& operator=(const DryRunNotes&) = delete;
+
+  void copy_new_ones(LauncherStream& stream) {
+    std::ifstream file(path_);
+    file.seekg(copied_);
+    for (std::string line; std::getline(file, line) && !file.eof(); copied_ = file.tellg()) {
+      const std::size_t tab = line.find('\t');
+      if (tab != std::string::npos) {
+        stream.write(format::Note{line.substr(0, tab), line.substr(tab + 1)});
+      }
+    }
+  }
+
+ private:
+  fs::path path_;
+  std::streampos copied_ = 0;
+};
+
+Outcome watch(const JobRequest& request, LauncherStream& stream) {
+  DryRunNotes notes(dry_run_notes_path(request.trace));
+  JobProcess job(request.command,
+                 job_environment(request.trace, request.dry_run, request.native_stacks),
+                 request.log);
+  Sampler sampler(job.pid(), stream);
+  for (std::optional<Outcome> outcome;;) {
+    const std::chrono::microseconds rest = sampler.sample();
+    if (request.dry_run) notes.copy_new_ones(stream);
+    if (outcome) return *outcome;
+    outcome = job.wait_for(rest);
+  }
+}
+
+// A process that the job left running may still write to its stream.
+bool has_ended(const format::StreamIndex& stream, const std::string& this_host) {
+  const format::StreamHeader& header = stream.header();
+  return stream.host() == this_host &&
+         (header.pid == static_cast<std::uint32_t>(getpid()) || !read_status(header.pid));
+}
+
+void compact_streams(const fs::path& folder) {
+  std::array<char, sizeof(format::StreamHeader::host)> this_host = {};
+  gethostname(this_host.data(), this_host.size() - 1);
+  const format::Trace trace = format::open_trace(folder);
+  ProgressBar bar("compacting");
+  double total = 0;
+  double done = 0;
+  for (const auto& stream : trace.streams) total += static_cast<double>(stream.header().file_bytes);
+  for (const format::StreamIndex& stream : trace.streams) {
+    const auto bytes = static_cast<double>(stream.header().file_bytes);
+    if (has_ended(stream, this_host.data())) {
+      format::compact(stream, [&](double part) { bar.update((done + part * bytes) / total); });
+    }
+    done += bytes;
+  }
+}
+
+}  // namespace
+
+Outcome record_job(const JobRequest& request) {
+  std::optional<LauncherStream> stream(std::in_place, request.trace);
+  describe_run(*stream, request);
+  const Outcome outcome = watch(request, *stream);
+  try {
+    std::error_code error;
+    const std::size_t streams =
+        fs::is_directory(request.trace, error) ? format::stream_paths(request.trace).size() : 0;
+    stream->write(
+        format::RunEnd{outcome.exit_code, outcome.signal, static_cast<format::u32>(streams)});
+    analyzer::annotate(format::open_trace(request.trace), stream->file());
+    stream.reset();
+    compact_streams(request.trace);
+  } catch (const std::exception& error) {
+    say(fmt::format("the trace is left as it was recorded: {}", error.what()));
+  }
+  return outcome;
+}
+
+}  // namespace pinscope::cli

@@ -1,0 +1,20 @@
+// Runs a job under the tracer, from an empty trace folder to a finished one.
+#pragma once
+
+#include "cli/launch/environment.h"
+#include "cli/launch/job_process.h"
+
+namespace pinscope::cli {
+
+struct JobRequest {
+  std::vector<std::string> command;
+  std::filesystem::path trace;
+  std::optional<DryRun> dry_run;
+  std::optional<bool> native_stacks;  // by default, only for a program without Python
+  std::filesystem::path log;          // takes the job's output, if it is not to be shown
+};
+
+// Once the job has started, nothing that goes wrong with the trace keeps its outcome back.
+Outcome record_job(const JobRequest& request);
+
+}  // namespace pinscope::cli

@@ -1,0 +1,89 @@
+#include "cli/sampling/sampler.h"
+
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <ctime>
+#include <filesystem>
+
+#include "cli/sampling/proc_text.h"
+
+namespace pinscope::cli {
+namespace {
+
+constexpr std::uint64_t kShortestIntervalUs = 100'000;
+constexpr std::uint64_t kLongestIntervalUs = 2'000'000;
+// Each kind of sample takes at most about one part in this many of one core.
+constexpr std::uint64_t kRestPerWork = 50;
+
+std::uint64_t cpu_time_us() { return std::clock() * std::uint64_t{1'000'000} / CLOCKS_PER_SEC; }
+
+std::optional<std::uint32_t> count_entries(const std::string& folder) {
+  std::uint32_t count = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    ++count;
+  }
+  return error ? std::nullopt : std::optional(count);
+}
+
+}  // namespace
+
+Sampler::Sampler(std::uint32_t job_pid, LauncherStream& stream)
+    : stream_(stream),
+      tree_(job_pid),
+      cgroup_(read_text("/proc/self/cgroup"), read_text("/proc/self/mountinfo")),
+      started_us_(format::monotonic_us()) {}
+
+std::chrono::microseconds Sampler::sample() {
+  const std::uint64_t now_us = format::monotonic_us();
+  const std::uint64_t cpu_before = cpu_time_us();
+  for (const std::uint32_t pid : tree_.refresh()) stream_.write(format::ProcessGone{pid});
+  // PSS makes the kernel walk every page of the process, holding a lock that the job needs.
+  const bool with_page_walk = now_us >= next_page_walk_us_;
+  for (const auto& [pid, status] : tree_.members()) sample_process(pid, status, with_page_walk);
+  sample_host();
+
+  const std::uint64_t rest_us = (cpu_time_us() - cpu_before) * kRestPerWork;
+  if (with_page_walk) next_page_walk_us_ = now_us + rest_us;
+  // A long job needs fewer samples a second.
+  const std::uint64_t interval_us =
+      std::clamp((now_us - started_us_) / 1000, kShortestIntervalUs, kLongestIntervalUs);
+  return std::chrono::microseconds(with_page_walk ? interval_us : std::max(interval_us, rest_us));
+}
+
+void Sampler::sample_process(std::uint32_t pid, const ProcessStatus& status, bool with_page_walk) {
+  const std::string folder = "/proc/" + std::to_string(pid);
+  const std::string io = read_text(folder + "/io");
+  format::ProcessSample sample = {.pid = pid,
+                                  .parent_pid = status.parent_pid,
+                                  .name = status.name,
+                                  .rss = status.rss,
+                                  .descriptors = count_entries(folder + "/fd"),
+                                  .cpu_us = status.cpu_us,
+                                  .read_bytes = keyed_number(io, "rchar:"),
+                                  .storage_read_bytes = keyed_number(io, "read_bytes:")};
+  if (with_page_walk) {
+    const std::string pages = read_text(folder + "/smaps_rollup");
+    sample.pss = keyed_number(pages, "Pss:", 1024);
+    sample.private_dirty = keyed_number(pages, "Private_Dirty:", 1024);
+    sample.descriptor_limit = keyed_number(read_text(folder + "/limits"), "Max open files");
+  }
+  stream_.write(sample);
+}
+
+void Sampler::sample_host() {
+  const std::string memory = read_text("/proc/meminfo");
+  format::HostSample sample = {.memory_total = keyed_number(memory, "MemTotal:", 1024),
+                               .memory_available = keyed_number(memory, "MemAvailable:", 1024)};
+  cgroup_.sample(sample);
+  struct statvfs shm = {};
+  if (statvfs("/dev/shm", &shm) == 0 && shm.f_blocks != 0) {
+    sample.shm_size = shm.f_blocks * shm.f_frsize;
+    sample.shm_used = (shm.f_blocks - shm.f_bfree) * shm.f_frsize;
+  }
+  stream_.write(sample);
+}
+
+}  // namespace pinscope::cli

@@ -1,0 +1,175 @@
+// Each space's peak, by role and by line.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/terminal/report_page.h"
+#include "cli/terminal/text.h"
+
+namespace pinscope::cli {
+namespace {
+
+using analyzer::Bytes;
+using analyzer::MemoryReport;
+using analyzer::Purpose;
+using analyzer::Role;
+using analyzer::Space;
+
+constexpr std::size_t kBarWidth = 16;
+
+std::string title_of(const ReportView& view, const MemoryReport& memory) {
+  std::string title(name_of(memory.space));
+  if (memory.device) title += fmt::format(" {}", *memory.device);
+  if (view.report.hosts.size() > 1) title += " on " + memory.host;
+  return title;
+}
+
+// Says what a role is made of, where its name does not.
+std::string detail_of(const MemoryReport& memory, Role role) {
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view what, Bytes bytes) {
+    if (bytes == memory.at_peak[index(role)]) {
+      parts.emplace_back(what);
+    } else if (bytes != 0) {
+      parts.push_back(fmt::format("{} {}", what, human_bytes(bytes)));
+    }
+  };
+  const auto of = [&](Purpose purpose) { return memory.by_purpose[index(purpose)]; };
+  if (role == Role::workspace) {
+    add("optimizer", of(Purpose::optimizer_temporary));
+    add("cuBLAS", of(Purpose::library_workspace));
+  } else if (role == Role::parameters) {
+    add("with buffers", of(Purpose::buffer));
+  } else if (role == Role::other) {
+    add("outside PyTorch", of(Purpose::outside_allocator));
+  } else if (role == Role::batches) {
+    std::size_t slots = 0;
+    Bytes in_slots = 0;
+    Bytes in_use = 0;
+    for (const analyzer::HeldBatches& held : memory.batches) {
+      slots += held.worker ? 1 : 0;
+      (held.worker ? in_slots : in_use) += held.requested;
+    }
+    add(counted(slots, "slot"), in_slots);
+    add("in use", in_use);
+    add("model inputs", of(Purpose::model_input));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void print_roles(Page& page, const ReportView& view, const MemoryReport& memory) {
+  std::vector<Role> roles;
+  for (std::size_t i = 0; i < index(Role::rounding); ++i) roles.push_back(static_cast<Role>(i));
+  std::ranges::stable_sort(roles, std::greater{}, [&](Role r) { return memory.at_peak[index(r)]; });
+  roles.push_back(Role::rounding);
+
+  const auto whole = static_cast<double>(memory.peaks.allocated);
+  std::vector<Row> rows;
+  std::vector<std::string_view> small_roles;
+  Bytes small_bytes = 0;
+  for (const Role role : roles) {
+    const Bytes bytes = memory.at_peak[index(role)];
+    const auto part = static_cast<double>(bytes);
+    if (bytes == 0) continue;
+    if (!view.shows_everything && part < whole / 200) {
+      small_roles.push_back(name_of(role));
+      small_bytes += bytes;
+      continue;
+    }
+    rows.push_back({fmt::format("{:20}", name_of(role)),
+                    fmt::format("{:>10}", human_bytes(bytes)),
+                    fmt::format("{:>4}", percent(part, whole)),
+                    {page.bar(part / whole, kBarWidth), Style::accent},
+                    {detail_of(memory, role), Style::dim}});
+  }
+  if (small_bytes != 0) {
+    rows.push_back({{"the rest", Style::dim},
+                    human_bytes(small_bytes),
+                    percent(static_cast<double>(small_bytes), whole),
+                    "",
+                    {fmt::format("{}", fmt::join(small_roles, ", ")), Style::dim}});
+  }
+  if (const Bytes cached = memory.at_peak[index(Role::cached)];
+      cached != 0 && memory.space != Space::shared) {
+    rows.push_back(
+        {"cached", human_bytes(cached), "", "", {"reserved, and free then", Style::dim}});
+  }
+  page.table(rows, "lrrll");
+}
+
+void print_lines(Page& page, const ReportView& view, const MemoryReport& memory,
+                 std::size_t usual) {
+  std::vector<Row> rows;
+  for (const analyzer::SiteReport& site : memory.top_sites) {
+    const bool is_small = site.bytes < memory.peaks.allocated / 100;
+    if (rows.size() == view.limit(usual) || (is_small && !view.shows_everything)) break;
+    rows.push_back({fmt::format("{:>10}", human_bytes(site.bytes)),
+                    {view.location(site.location), Style::accent},
+                    {site.location.text, Style::dim}});
+  }
+  for (const analyzer::NamedBytes& range : memory.by_range) {
+    if (rows.size() >= view.limit(usual + 3)) break;
+    rows.push_back({human_bytes(range.bytes), "range " + range.name});
+  }
+  page.table(rows, "rll");
+}
+
+void print_memory(Page& page, const ReportView& view, const MemoryReport& memory, bool is_main,
+                  bool is_minor) {
+  const Span title = {title_of(view, memory) + "  ", Style::bold};
+  const std::string reserved = human_bytes(memory.peaks.reserved) + " reserved";
+  if (memory.blocks_are_unseen) {
+    const bool has_reserved = memory.peaks.reserved != 0;
+    return page.paragraph(
+        title, "its tensors could not be seen" + (has_reserved ? "; peak " + reserved : ""));
+  }
+  std::string text = "peak " + human_bytes(memory.peaks.allocated);
+  if (memory.moment) text += " " + view.moment(*memory.moment);
+  if (memory.space == Space::device || memory.space == Space::pinned) text += "; " + reserved;
+  if (memory.capacity) {
+    text += fmt::format(" of {} ({})", human_bytes(*memory.capacity), memory.gpu_name);
+  }
+  page.paragraph(title, text);
+  if (is_minor) return;
+  print_roles(page, view, memory);
+  print_lines(page, view, memory, is_main ? 5 : 2);
+}
+
+}  // namespace
+
+void print_memories(Page& page, const ReportView& view) {
+  std::vector<const MemoryReport*> used;
+  std::vector<std::string> unused;
+  for (const MemoryReport& memory : view.report.memory) {
+    if (memory.peaks.reserved != 0 || memory.blocks_are_unseen) used.push_back(&memory);
+  }
+  // Of several GPUs or hosts, the fullest is shown in full.
+  std::ranges::stable_sort(used, [](const MemoryReport* a, const MemoryReport* b) {
+    return std::tie(a->space, b->peaks.allocated) < std::tie(b->space, a->peaks.allocated);
+  });
+  Bytes largest = 0;
+  for (const MemoryReport* memory : used) largest = std::max(largest, memory->peaks.allocated);
+
+  std::array<std::size_t, analyzer::kSpaceCount> seen = {};
+  for (const MemoryReport* memory : used) {
+    const std::size_t place = seen[index(memory->space)]++;
+    if (place >= view.limit(8)) continue;
+    const bool is_minor =
+        !view.shows_everything &&
+        (place > 0 || (memory->space != Space::device && memory->peaks.allocated < largest / 100));
+    if (place == 0 || !is_minor) page.blank_line();
+    const bool is_main = memory->space == Space::device || memory->peaks.allocated == largest;
+    print_memory(page, view, *memory, is_main, is_minor);
+  }
+  for (std::size_t space = 0; space < seen.size(); ++space) {
+    if (seen[space] == 0) unused.emplace_back(name_of(static_cast<Space>(space)));
+  }
+  if (!unused.empty()) {
+    page.blank_line();
+    page.line({{fmt::format("{}  ", fmt::join(unused, ", ")), Style::bold}, "none seen"});
+  }
+}
+
+}  // namespace pinscope::cli

@@ -1,0 +1,161 @@
+#include "cli/terminal/report_page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "cli/terminal/text.h"
+
+namespace pinscope::cli {
+namespace {
+
+using analyzer::ProcessKind;
+using analyzer::ProcessReport;
+
+std::size_t count_of(const analyzer::Report& report, ProcessKind kind) {
+  return std::ranges::count(report.processes, kind, &ProcessReport::kind);
+}
+
+void print_heading(Page& page, const ReportView& view) {
+  const analyzer::RunReport& run = view.report.run;
+  page.line({{"pinscope: ", Style::bold},
+             cut_to(printable(shell_command(run.command)), page.width() - 10)});
+
+  std::string facts = run.exit_code ? fmt::format("exit {}", *run.exit_code)
+                      : run.signal  ? fmt::format("signal {}", *run.signal)
+                                    : "no end recorded";
+  facts += ", " + human_seconds(run.seconds);
+  if (run.steps != 0) facts += ", " + counted(run.steps, "step");
+  if (const std::size_t mains = count_of(view.report, ProcessKind::main); mains > 1) {
+    facts += fmt::format(", {} main processes", mains);
+  }
+  if (!run.torch_version.empty()) facts += ", PyTorch " + run.torch_version;
+  Row row = {{"  " + facts, Style::dim}};
+  if (run.is_dry_run) row.emplace_back("  [dry run: predicted, not measured]", Style::warning);
+  if (!run.complete) row.emplace_back("  [cut short]", Style::error);
+  page.line(row);
+}
+
+void print_failures(Page& page, const ReportView& view) {
+  const std::vector<analyzer::FailureReport>& failures = view.report.out_of_memory;
+  if (failures.empty()) return;
+  // The last is the one that a job which retries did not survive.
+  const analyzer::FailureReport& failure = failures.back();
+  std::string text =
+      fmt::format("{}{} refused {} {}, with {} allocated and {} reserved", name_of(failure.space),
+                  failure.device ? fmt::format(" {}", *failure.device) : " memory",
+                  human_bytes(failure.requested), view.moment(failure.moment),
+                  human_bytes(failure.held.allocated), human_bytes(failure.held.reserved));
+  if (failure.module && !failure.module->empty()) text += ", in " + *failure.module;
+  if (failure.node) text += fmt::format(" ({})", *failure.node);
+  if (failures.size() > 1) text += fmt::format("; {} before it", failures.size() - 1);
+  page.blank_line();
+  page.paragraph({"out of memory: ", Style::error}, text);
+  if (failure.where) {
+    page.table({{{view.location(*failure.where), Style::accent}, failure.where->text}}, "ll");
+  }
+}
+
+void print_hosts(Page& page, const ReportView& view) {
+  const std::vector<analyzer::Host>& hosts = view.report.hosts;
+  for (std::size_t i = 0; i < std::min(hosts.size(), view.limit(2)); ++i) {
+    const analyzer::Host& host = hosts[i];
+    if (!host.peak_pss) continue;
+    std::string text =
+        fmt::format("all processes peaked at {} (PSS, sampled)", human_bytes(*host.peak_pss));
+    if (host.cgroup_limit) {
+      text += fmt::format(", under a limit of {}", human_bytes(*host.cgroup_limit));
+    } else if (host.memory_total) {
+      text += fmt::format(" of {}", human_bytes(*host.memory_total));
+    }
+    if (host.peak_shm_used && host.shm_size) {
+      text += fmt::format("; /dev/shm at {} of {}", human_bytes(*host.peak_shm_used),
+                          human_bytes(*host.shm_size));
+    }
+    if (host.last_oom_kills > host.first_oom_kills) {
+      text += fmt::format(
+          "; the kernel killed {} for memory",
+          counted(*host.last_oom_kills - host.first_oom_kills.value_or(0), "process", "processes"));
+    }
+    page.blank_line();
+    page.paragraph({hosts.size() > 1 ? host.name + "  " : "host  ", Style::bold}, text);
+  }
+}
+
+void print_processes(Page& page, const ReportView& view) {
+  std::vector<Row> rows = {{}};
+  for (const char* title : {"pid", "process", "device", "pinned", "shared", "cpu", "PSS", "CPU"}) {
+    rows[0].emplace_back(title, Style::dim);
+  }
+  for (const ProcessReport& process : view.report.processes) {
+    std::string name = process.worker ? fmt::format("worker {}", *process.worker) : process.name;
+    if (process.rank) name = fmt::format("rank {} {}", *process.rank, name);
+    std::array<analyzer::Bytes, analyzer::kSpaceCount> peaks = {};
+    for (const analyzer::MemoryReport& memory : process.memory) {
+      auto& peak = peaks[index(memory.space)];
+      peak = std::max(peak, memory.peaks.allocated);
+    }
+    Row& row = rows.emplace_back(Row{std::to_string(process.pid), name});
+    for (const analyzer::Bytes peak : peaks) row.emplace_back(peak != 0 ? human_bytes(peak) : "-");
+    const auto& usage = process.usage;
+    row.emplace_back(usage && usage->peak_pss ? human_bytes(*usage->peak_pss) : "?");
+    row.emplace_back(usage ? human_seconds(static_cast<double>(usage->cpu_time) / 1e6) : "?");
+  }
+  page.blank_line();
+  page.line({{"processes", Style::bold}, "  each one's own peaks"});
+  page.table(rows, "rlrrrrrr");
+}
+
+void print_ending(Page& page, const ReportView& view) {
+  const std::vector<std::string>& caveats = view.report.run.caveats;
+  const std::size_t shown = std::min(caveats.size(), view.limit(6));
+  page.blank_line();
+  for (std::size_t i = 0; i < shown; ++i) page.paragraph({"note: ", Style::warning}, caveats[i]);
+  if (shown < caveats.size()) {
+    page.paragraph({"note: ", Style::warning}, fmt::format("{} more.", caveats.size() - shown));
+  }
+  const std::string command = "pinscope report " + shell_quoted(view.trace);
+  page.line(
+      {{"next: ", Style::bold},
+       {command + (view.shows_everything ? " --json report.json" : " --all"), Style::accent}});
+}
+
+}  // namespace
+
+std::string ReportView::location(const analyzer::SourceLocation& where) const {
+  constexpr std::size_t kLongest = 44;
+  std::string_view file = where.file;
+  const std::string folder = report.run.folder + "/";
+  if (const std::size_t at = file.rfind("-packages/"); at != std::string_view::npos) {
+    file.remove_prefix(file.find('/', at) + 1);
+  } else if (folder.size() > 2 && file.starts_with(folder)) {
+    file.remove_prefix(folder.size());
+  }
+  std::string cut;
+  while (!shows_everything && file.size() > kLongest && file.find('/', 1) != std::string::npos) {
+    file.remove_prefix(file.find('/', 1));
+    cut = "...";
+  }
+  return fmt::format("{}{}:{}", cut, file, where.line);
+}
+
+std::string ReportView::moment(const analyzer::MomentReport& moment) const {
+  if (moment.phase == analyzer::Phase::data) return "while loading data";
+  if (moment.phase == analyzer::Phase::setup) return "in setup";
+  if (!moment.step) return fmt::format("in {}", name_of(moment.phase));
+  return fmt::format("in {} of step {}", name_of(moment.phase), *moment.step);
+}
+
+void print_report(Page& page, const ReportView& view) {
+  print_heading(page, view);
+  print_failures(page, view);
+  print_memories(page, view);
+  print_loaders(page, view);
+  print_autograd(page, view);
+  print_hosts(page, view);
+  if (view.shows_everything) print_processes(page, view);
+  print_ending(page, view);
+}
+
+}  // namespace pinscope::cli

@@ -1,0 +1,29 @@
+// The report as a page for a terminal.
+#pragma once
+
+#include "analyzer/report/report.h"
+#include "cli/terminal/page.h"
+
+namespace pinscope::cli {
+
+struct ReportView {
+  const analyzer::Report& report;
+  std::string trace;  // as the user would type it
+  bool shows_everything = false;
+
+  // How many rows of a list are shown.
+  std::size_t limit(std::size_t usual) const { return shows_everything ? SIZE_MAX : usual; }
+
+  // Short: relative to where the job ran, or to site-packages.
+  std::string location(const analyzer::SourceLocation& where) const;
+  std::string moment(const analyzer::MomentReport& moment) const;
+};
+
+void print_report(Page& page, const ReportView& view);
+
+// Its sections.
+void print_memories(Page& page, const ReportView& view);
+void print_loaders(Page& page, const ReportView& view);
+void print_autograd(Page& page, const ReportView& view);
+
+}  // namespace pinscope::cli

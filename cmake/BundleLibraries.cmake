@@ -1,0 +1,9 @@
+file(REMOVE_RECURSE ${DESTINATION})
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAM} RESOLVED_DEPENDENCIES_VAR libraries
+  PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread))\\.so"
+  POST_EXCLUDE_REGEXES "^/(usr/)?lib")
+file(MAKE_DIRECTORY ${DESTINATION})
+foreach(library IN LISTS libraries)
+  cmake_path(GET library FILENAME name)
+  file(COPY_FILE ${library} ${DESTINATION}/${name})
+endforeach()
