@@ -16,6 +16,7 @@ add_library(pinscope_analyzer STATIC
   replay/batches.cpp
   replay/blocks.cpp
   replay/context.cpp
+  replay/copies.cpp
   replay/launcher.cpp
   replay/loaders.cpp
   replay/processes.cpp

@@ -28,11 +28,11 @@ void add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--gpus", options.gpus, "How many GPUs the dry run has (default: 1)")
       ->check(CLI::Range(1, 64))
       ->option_text("N");
-  run.add_flag("--native,!--no-native", options.native_stacks,
-               "Record native stacks (default: only in programs without Python)");
+  run.add_flag_callback("--native", [&] { options.native_stacks = true; },
+               "Record native stacks in Python jobs too");
+  run.add_flag_callback("--no-native", [&] { options.native_stacks = false; },
+               "Record none, even in a program without Python");
   run.add_flag("-q,--quiet", options.quiet, "Record, and print no report");
-  run.add_option("command", options.command)->group("");
-  run.positionals_at_end();
 }
 
 void add_report(CLI::App& app, ReportOptions& options) {
@@ -52,45 +52,66 @@ void add_doctor(CLI::App& app, DoctorOptions& options) {
   doctor.footer("Example: pinscope doctor -- .venv/bin/python");
   doctor.add_option("--json", options.json, "Also write JSON; with -, print only that")
       ->type_name("FILE");
-  doctor.add_option("python", options.python)->group("");
-  doctor.positionals_at_end();
+}
+
+[[noreturn]] void refuse(const std::string& what, const std::string& typed,
+                         const std::vector<std::string>& valid, const std::string& help) {
+  const std::optional<std::string> close = nearest(typed, valid);
+  throw UserError(what + (close ? "; did you mean " + *close + "?" : "; see " + help + " --help"));
 }
 
 // CLI11 would only say that something was left over.
-void refuse_unknown_words(const CLI::App& app, const std::vector<std::string>& words) {
-  if (words.empty() || words[0].starts_with('-')) return;
+const CLI::App& command_named(const CLI::App& app, const std::string& name) {
   std::vector<std::string> names;
-  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
-  if (std::ranges::count(names, words[0]) == 0) {
-    const std::optional<std::string> close = nearest(words[0], names);
-    throw UserError(fmt::format("'{}' is not a command; {}", words[0],
-                                close ? "did you mean " + *close + "?" : "see pinscope --help"));
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (command->get_name() == name) return *command;
+    names.push_back(command->get_name());
   }
-  std::vector<std::string> options;
-  for (const CLI::Option* option : app.get_subcommand(words[0])->get_options()) {
-    for (const std::string& name : option->get_lnames()) options.push_back("--" + name);
-  }
-  const bool takes_a_command = words[0] == "run" || words[0] == "doctor";
-  const bool has_separator = std::ranges::count(words, "--") != 0;
-  for (std::size_t i = 1; i < words.size() && words[i] != "--"; ++i) {
-    if (takes_a_command && !has_separator && !words[i].starts_with('-')) break;
-    const std::string name = words[i].substr(0, words[i].find('='));
-    if (!name.starts_with("--") || std::ranges::count(options, name) != 0) continue;
-    const std::optional<std::string> close = nearest(name, options);
-    throw UserError(fmt::format(
-        "{} has no option {}; {}", words[0], name,
-        close ? "did you mean " + *close + "?" : "see pinscope " + words[0] + " --help"));
-  }
+  refuse(fmt::format("'{}' is not a command", name), name, names, "pinscope");
 }
 
-// Takes the job's command out, so that nothing in it is read as an option or a list.
-std::vector<std::string> take_command(std::vector<std::string>& words) {
-  if (words.empty() || (words[0] != "run" && words[0] != "doctor")) return {};
-  const auto separator = std::ranges::find(words, "--");
-  std::vector<std::string> command(separator == words.end() ? separator : separator + 1,
-                                   words.end());
-  words.erase(separator, words.end());
-  return command;
+const CLI::Option& option_in(const CLI::App& command, const std::string& word) {
+  // Of "-fo", only the last letter can take the next word.
+  const std::string name =
+      word.starts_with("--") ? word.substr(0, word.find('=')) : std::string("-") + word.back();
+  for (const std::string& candidate : {name, word.substr(0, 2)}) {
+    const CLI::Option* option = command.get_option_no_throw(candidate);
+    if (option != nullptr && (candidate == name || option->get_expected_min() > 0)) return *option;
+  }
+  std::vector<std::string> names;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& known : option->get_lnames()) names.push_back("--" + known);
+  }
+  refuse(fmt::format("{} has no option {}", command.get_name(), word), name, names,
+         "pinscope " + command.get_name());
+}
+
+// Takes out the job's command, from "--" or the first word that is no option, so that nothing in
+// it is read as pinscope's own.
+std::vector<std::string> take_job_command(const CLI::App& app, std::vector<std::string>& words) {
+  if (words.empty() || words[0].starts_with('-')) return {};
+  const CLI::App& command = command_named(app, words[0]);
+  const bool takes_a_job = words[0] == "run" || words[0] == "doctor";
+  auto word = words.begin() + 1;
+  for (; word != words.end() && *word != "--"; ++word) {
+    if (!word->starts_with('-') || *word == "-") {
+      if (takes_a_job) break;
+      continue;
+    }
+    const CLI::Option& option = option_in(command, *word);
+    const auto next = word + 1;
+    const bool has_value = word->starts_with("--") ? word->find('=') != std::string::npos
+                                                   : word->size() > 2 && option.check_sname({(*word)[1]});
+    // "--dry-run h100" is meant as "--dry-run=h100" only where "--" shows that the job comes later.
+    const bool next_is_gpu = *word == "--dry-run" && words.end() - next > 1 &&
+                             !next->starts_with('-') && next[1].starts_with('-') &&
+                             std::find(next, words.end(), "--") != words.end();
+    if (next != words.end() && !has_value && (option.get_expected_min() > 0 || next_is_gpu)) ++word;
+  }
+  if (!takes_a_job) return {};
+  std::vector<std::string> job(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  return job;
 }
 
 int dispatch(std::vector<std::string> words) {
@@ -105,23 +126,16 @@ int dispatch(std::vector<std::string> words) {
   add_report(app, report);
   add_doctor(app, doctor);
 
-  refuse_unknown_words(app, words);
-  const std::vector<std::string> command = take_command(words);
+  run.command = doctor.python = take_job_command(app, words);
   try {
     std::ranges::reverse(words);
     app.parse(words);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   }
-  if (app.got_subcommand("run")) {
-    run.command.insert(run.command.end(), command.begin(), command.end());
-    return run_command(run);
-  }
+  if (app.got_subcommand("run")) return run_command(run);
   if (app.got_subcommand("report")) return report_command(report);
-  if (app.got_subcommand("doctor")) {
-    doctor.python.insert(doctor.python.end(), command.begin(), command.end());
-    return doctor_command(doctor);
-  }
+  if (app.got_subcommand("doctor")) return doctor_command(doctor);
   write_to(stderr, app.help());
   return kBadInput;
 }

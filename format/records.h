@@ -219,9 +219,10 @@ struct OutOfMemory {
 struct SharedMap {
   u64 address;
   u64 bytes;
+  u64 header_bytes;  // that come before the tensor, and are part of `bytes`
   u64 inode;
   u32 stack;
-  PINSCOPE_RECORD(41, address, bytes, inode, stack)
+  PINSCOPE_RECORD(41, address, bytes, header_bytes, inode, stack)
 };
 struct SharedUnmap {
   u64 address;

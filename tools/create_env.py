@@ -22,7 +22,8 @@ async def create(specification: Path, prefix: Path) -> None:
     records = await solve(channels, conda_specs, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
     python = prefix / "bin" / "python"
-    subprocess.run([python, "-E", "-m", "pip", "install", *pip_specs], check=True)
+    if pip_specs:
+        subprocess.run([python, "-E", "-m", "pip", "install", *pip_specs], check=True)
 
 
 if __name__ == "__main__":

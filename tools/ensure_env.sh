@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
-# Prints the prefix of the environment that environment.yml describes, creating it on first use.
+# Prints the prefix of the environment that a file describes, creating it on first use.
+# usage: ensure_env.sh [FILE]   (default: environment.yml)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${PINSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pinscope}
-prefix=$cache/env-$(grep -v '^ *#' "$root/environment.yml" | sha256sum | cut -c1-12)
+described_in=${1:-$root/environment.yml}
+prefix=$cache/env-$(grep -v '^ *#' "$described_in" | sha256sum | cut -c1-12)
 
 create() {
   # The solvers write temporary files beside the specification, so they get a copy.
   local spec=$cache/environment.yml
-  cp "$root/environment.yml" "$spec"
+  cp "$described_in" "$spec"
   if command -v micromamba >/dev/null; then
     micromamba create --yes --prefix "$prefix" --file "$spec"
   elif command -v mamba >/dev/null; then
@@ -30,7 +32,7 @@ if [[ ! -f $prefix/.complete ]]; then
   exec 9>"$cache/setup.lock"
   flock 9
   if [[ ! -f $prefix/.complete ]]; then
-    echo "dev: creating the environment in $prefix (once; about 7 GB)" >&2
+    echo "dev: creating the environment in $prefix (once)" >&2
     rm -rf "$prefix"
     create >&2
     touch "$prefix/.complete"

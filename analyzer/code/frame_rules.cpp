@@ -18,6 +18,7 @@ constexpr std::array kPurposeRules = {
     PurposeRule{"nn/modules/", "__init__", Purpose::parameter, false},
     PurposeRule{"nn/parameter.py", "__deepcopy__", Purpose::parameter, false},
     PurposeRule{"nn/parameter.py", "materialize", Purpose::parameter, false},
+    PurposeRule{"autograd/__init__.py", "_make_grads", Purpose::backward_temporary, false},
     PurposeRule{"optim/", "_init_group", Purpose::optimizer_state, false},
     PurposeRule{"optim/optimizer.py", "load_state_dict", Purpose::optimizer_state, true},
     PurposeRule{"nn/utils/clip_grad.py", "", Purpose::optimizer_temporary, true},
@@ -60,6 +61,8 @@ Author FrameRules::author_of(std::string_view file, std::string_view function) c
     return Author::framework;
   }
   if (contains_any(file, {"/site-packages/", "/dist-packages/"})) return Author::library;
+  // No module can have such a name: PyTorch Geometric writes code to "package.module_tag.py".
+  if (std::ranges::count(after_last(file, '/'), '.') > 3) return Author::library;
   // "<string>" is `python -c`, but also any code that a library generates.
   if (file == "<string>") return Author::library;
   if (file.starts_with('<')) {
@@ -94,7 +97,7 @@ FrameFacts FrameRules::python_frame(std::string_view file, std::string_view func
 FrameFacts FrameRules::native_frame(std::string_view library, std::string_view file) {
   const bool is_framework =
       file.empty() ||
-      contains_any(after_last(library, '/'), {"libtorch", "libc10", "libc.so", "libc-", "libcuda",
+      contains_any(after_last(library, '/'), {"libtorch.so", "libtorch_cpu.so", "libtorch_cuda", "libtorch_python.so", "libc10", "libc.so", "libc-", "libcuda",
                                               "libstdc++", "libpthread", "libgomp", "ld-linux"}) ||
       contains_any(file, {"/include/ATen/", "/include/c10/", "/include/torch/", "/include/c++/",
                           "/sysdeps/", "/pinscope.h"});

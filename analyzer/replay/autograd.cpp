@@ -102,6 +102,7 @@ void apply(const Where& where, const format::Leaf& leaf) {
   let_go(where.replay, where.state, node.saves);
   node = {.saver = {.node = where.replay.accumulate_grad}};
   if (id == BlockId::none) return;
+  std::erase_if(where.thread.unclaimed_blocks, [&](BlockRef ref) { return ref.id == id; });
 
   const Block& block = where.ledger()[id];
   // An optimizer that replaces a parameter's storage leaves a block that looked like its state.

@@ -54,15 +54,6 @@ void disown_leftovers(ReplayState& replay, BatchId id) {
   }
 }
 
-BlockId delivered_block_containing(const Where& where, std::uint64_t address) {
-  auto entry = where.state.delivered.upper_bound(address);
-  if (entry != where.state.delivered.begin()) {
-    --entry;
-    if (address - entry->first < where.ledger()[entry->second].allocated) return entry->second;
-  }
-  return shared_block_containing(where, address);
-}
-
 }  // namespace
 
 void join_batch(ReplayState& replay, BatchId id, BlockId block_id) {
@@ -117,26 +108,6 @@ void take_out_of_slot(ReplayState& replay, BatchId id, bool is_delivered) {
   }
   raise_peaks(replay, batch, true);
   if (batch.live_blocks == 0) replay.batches.remove(id);
-}
-
-void apply(const Where& where, const format::Copy& copy) {
-  using format::CopyDirection;
-  const auto direction = std::min(copy.direction, CopyDirection::inferred);
-  Traffic& traffic = where.process().traffic[index(direction)];
-  ++traffic.copies;
-  traffic.bytes += copy.bytes;
-  if (direction != CopyDirection::to_device && direction != CopyDirection::host_to_host) return;
-
-  const BlockId source = delivered_block_containing(where, copy.source.value);
-  const BlockId target = find_block(where, copy.destination.value);
-  if (source == BlockId::none || target == BlockId::none) return;
-  const BatchId batch = where.ledger()[source].batch;
-  Block& block = where.ledger()[target];
-  if (batch != BatchId::none && block.batch == BatchId::none && block.purpose <= Purpose::batch &&
-      copy.bytes == block.requested) {
-    block.purpose = Purpose::batch;
-    join_batch(where.replay, batch, target);
-  }
 }
 
 }  // namespace pinscope::analyzer

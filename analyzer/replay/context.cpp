@@ -62,8 +62,9 @@ Context context_of(const Where& where, std::uint32_t stream_stack) {
   } else if (context.phase == Phase::data) {
     // Collating and pinning have no line of the user's, so they get the loader's.
     const LoaderQueues* queues = queues_of(where, thread.loading_handle);
-    if (queues != nullptr && context.site == SiteId::none) {
-      context.site = where.job()[queues->loader].site;
+    if (queues != nullptr) {
+      const Loader& loader = where.job()[queues->loader];
+      if (loader.site_author > stack.site_author) context.site = loader.site;
     }
   }
   return context;

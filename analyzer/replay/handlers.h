@@ -64,6 +64,8 @@ void join_batch(ReplayState& replay, BatchId batch, BlockId block);
 void leave_batch(ReplayState& replay, BlockId block);
 void note_fetched(ReplayState& replay, BatchId batch);
 void take_out_of_slot(ReplayState& replay, BatchId batch, bool is_delivered);
+
+// copies.cpp
 void apply(const Where& where, const format::Copy& copy);
 
 // loaders.cpp

@@ -115,6 +115,7 @@ struct Loader {
   format::LoaderOpen settings = {};  // without its text
   std::string name;
   SiteId site = SiteId::none;
+  Author site_author = Author::framework;
   std::uint64_t batches = 0;
   Microseconds waited = 0;
   Microseconds looped = 0;

@@ -37,7 +37,11 @@ void dispatch(ReplayState& replay, LoaderQueues& queues, std::uint64_t number,
   if (worker != SlotAddress::kNone) {
     for (slot.slot = 0; queues.taken_slots.contains({worker, slot.slot});) ++slot.slot;
     queues.taken_slots.emplace(worker, slot.slot);
-    replay.job.loaders[index(queues.loader)].slots.try_emplace({worker, slot.slot});
+    // Once a worker is exhausted, the others get more. Such a slot is listed if it holds something.
+    Loader& loader = replay.job.loaders[index(queues.loader)];
+    if (slot.slot < loader.settings.prefetch_factor.value_or(1)) {
+      loader.slots.try_emplace({worker, slot.slot});
+    }
     // Persistent workers start another pass. The time between passes is not this loader's loop.
     if (number == 0) queues.last_wait_end.reset();
   }
@@ -78,7 +82,9 @@ void apply(const Where& where, const format::LoaderOpen& open) {
     loader.settings = open;
     loader.settings.name = {};
     loader.name = open.name;
-    loader.site = where.job().code[where.state.code.stack(open.stack)].site;
+    const Stack& stack = where.job().code[where.state.code.stack(open.stack)];
+    loader.site = stack.site;
+    loader.site_author = stack.site_author;
   }
   LoaderQueues& queues = where.state.queues[open.handle];
   close(where.replay, queues);

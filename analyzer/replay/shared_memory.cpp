@@ -56,7 +56,8 @@ void apply(const Where& where, const format::SharedMap& map) {
     Block block;
     block.space = Space::shared;
     block.accounts = host_accounts(where, Space::shared);
-    block.requested = block.allocated = map.bytes;
+    block.allocated = map.bytes;
+    block.requested = map.bytes - std::min(map.bytes, map.header_bytes);
     segment.reserved =
         (map.bytes + format::kPageBytes - 1) / format::kPageBytes * format::kPageBytes;
     where.ledger().reserve(block.accounts, segment.reserved);

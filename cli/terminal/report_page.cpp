@@ -137,6 +137,10 @@ std::string ReportView::location(const analyzer::SourceLocation& where) const {
     file.remove_prefix(file.find('/', 1));
     cut = "...";
   }
+  if (!shows_everything && file.size() > kLongest) {
+    file.remove_prefix(file.size() - kLongest);
+    cut = "...";
+  }
   return fmt::format("{}{}:{}", cut, file, where.line);
 }
 
@@ -144,6 +148,10 @@ std::string ReportView::moment(const analyzer::MomentReport& moment) const {
   if (moment.phase == analyzer::Phase::data) return "while loading data";
   if (moment.phase == analyzer::Phase::setup) return "in setup";
   if (!moment.step) return fmt::format("in {}", name_of(moment.phase));
+  if (*moment.step > report.run.steps && report.run.exit_code == 0U &&
+      moment.phase == analyzer::Phase::forward) {
+    return "after the last step";
+  }
   return fmt::format("in {} of step {}", name_of(moment.phase), *moment.step);
 }
 

@@ -100,4 +100,7 @@ void synchronize() {
   memory->trim_pool(device, memory->pool(device).release_threshold);
 }
 
+// For tests, on a PyTorch too old to count its pinned memory.
+extern "C" std::size_t pinscope_dry_run_pinned_bytes() { return Guarded<HostMemory>()->pinned_bytes(); }
+
 }  // namespace pinscope::dryrun

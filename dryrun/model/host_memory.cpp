@@ -31,6 +31,14 @@ bool HostMemory::free(void* start, HostKind kind) {
   return true;
 }
 
+std::size_t HostMemory::pinned_bytes() const {
+  std::size_t total = 0;
+  for (const auto& [start, range] : ranges_) {
+    if (range.kind != HostKind::kManaged) total += range.bytes;
+  }
+  return total;
+}
+
 bool HostMemory::register_range(Address start, std::size_t bytes, int device) {
   if (overlaps(ranges_, start, bytes)) return false;
   ranges_.emplace(start, Range{bytes, HostKind::kRegistered, device});

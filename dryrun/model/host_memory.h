@@ -20,6 +20,8 @@ class HostMemory {
 
   std::optional<Range> find(Address address) const;
 
+  std::size_t pinned_bytes() const;
+
   // Returns null if the host has no room.
   void* allocate(const Range& range);
   bool free(void* start, HostKind kind);

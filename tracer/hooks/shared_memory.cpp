@@ -19,7 +19,11 @@ struct Mapping {
   u64 inode = 0;
 };
 
+// With the file_system strategy, a segment starts with a count that keeps it alive between processes.
+constexpr u64 kCountBytes = 64;
+
 PINSCOPE_THREAD_LOCAL Mapping t_last_mapping;
+PINSCOPE_THREAD_LOCAL u64 t_header_bytes = 0;
 std::atomic<bool> g_has_mapped = false;
 
 // A file on a disk is page cache, which the kernel can drop; only these hold memory.
@@ -34,9 +38,7 @@ u64 inode_in_memory(int descriptor) {
   return in_memory ? file.st_ino : 0;
 }
 
-// With the file_system strategy, a count inside the segment keeps it alive between processes.
 void record_name_transfer(format::Transfer transfer, const void* allocator) {
-  constexpr u64 kCountBytes = 64;
   static constinit std::atomic<void*> data_of = nullptr;
   if (data_of == nullptr) data_of = find_symbol("_ZNK2at22RefcountedMapAllocator4dataEv");
   if (data_of == nullptr) return;
@@ -51,7 +53,7 @@ void on_host_memory_report(const void* data, std::int64_t bytes) {
     if (Recording recording{}) {
       g_has_mapped = true;
       const u32 stack = current_stack(recording);
-      recording.write(format::SharedMap{address_of(data), static_cast<u64>(bytes),
+      recording.write(format::SharedMap{address_of(data), static_cast<u64>(bytes), t_header_bytes,
                                         t_last_mapping.inode, stack});
     }
     t_last_mapping = {};
@@ -74,6 +76,11 @@ PINSCOPE_HOOK(void*, mmap64)
     t_last_mapping = {mapping, (flags & MAP_SHARED) != 0 ? inode_in_memory(descriptor) : 0};
   }
   return mapping;
+}
+
+PINSCOPE_HOOK(void, shared_by_name)(void* allocator, const char* name, int flags, std::size_t bytes) {
+  const ScopedValue header(t_header_bytes, kCountBytes);
+  PINSCOPE_NEXT(shared_by_name)(allocator, name, flags, bytes);
 }
 
 PINSCOPE_HOOK(void, shared_incref)(void* allocator) {

@@ -24,6 +24,7 @@
   ROW(set_host_allocator, "_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh", "") \
   ROW(get_caching_host_allocator, "_ZN2at4cuda23getCachingHostAllocatorEv", "") \
   ROW(pin_memory, "_ZN2at4_ops11_pin_memory4callERKNS_6TensorESt8optionalIN3c106DeviceEE", "") \
+  ROW(shared_by_name, "_ZN2at22RefcountedMapAllocatorC2EPKcim", "") \
   ROW(shared_incref, "_ZN2at22RefcountedMapAllocator6increfEv", "") \
   ROW(shared_decref, "_ZN2at22RefcountedMapAllocator6decrefEv", "") \
   /* Autograd */ \

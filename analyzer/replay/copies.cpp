@@ -1,0 +1,48 @@
+// A copy that fills a new block makes it what its source is.
+
+#include <algorithm>
+
+#include "analyzer/replay/handlers.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+using format::CopyDirection;
+
+BlockId delivered_block_containing(const Where& where, std::uint64_t address) {
+  auto entry = where.state.delivered.upper_bound(address);
+  if (entry != where.state.delivered.begin()) {
+    --entry;
+    if (address - entry->first < where.ledger()[entry->second].allocated) return entry->second;
+  }
+  return shared_block_containing(where, address);
+}
+
+}  // namespace
+
+void apply(const Where& where, const format::Copy& copy) {
+  const auto direction = std::min(copy.direction, CopyDirection::inferred);
+  Traffic& traffic = where.process().traffic[index(direction)];
+  ++traffic.copies;
+  traffic.bytes += copy.bytes;
+  // On one device, a copy is a computation like any other.
+  if (direction == CopyDirection::on_device) return;
+
+  const BlockId target = find_block(where, copy.destination.value);
+  Block& block = where.ledger()[target];
+  if (target == BlockId::none || copy.bytes != block.requested) return;
+
+  const BatchId batch = where.ledger()[delivered_block_containing(where, copy.source.value)].batch;
+  if (batch != BatchId::none && direction != CopyDirection::to_host) {
+    if (block.batch == BatchId::none && block.purpose <= Purpose::batch) {
+      block.purpose = Purpose::batch;
+      join_batch(where.replay, batch, target);
+    }
+  } else if (block.purpose == Purpose::unknown) {
+    // State that is moved to the other side, or gathered for a checkpoint.
+    const Purpose source = where.ledger()[find_block(where, copy.source.value)].purpose;
+    if (source >= Purpose::gradient && source <= Purpose::parameter) block.purpose = source;
+  }
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,15 @@
+import pytest
+
+pytest.register_assert_rewrite("bench", "checks")
+
+from bench import Bench  # noqa: E402
+
+
+@pytest.fixture
+def cpu(tmp_path):
+    return Bench(tmp_path, "cpu")
+
+
+@pytest.fixture
+def dry_run(tmp_path):
+    return Bench(tmp_path, "dry-run")
