@@ -28,10 +28,11 @@ void add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--gpus", options.gpus, "How many GPUs the dry run has (default: 1)")
       ->check(CLI::Range(1, 64))
       ->option_text("N");
-  run.add_flag_callback("--native", [&] { options.native_stacks = true; },
-               "Record native stacks in Python jobs too");
-  run.add_flag_callback("--no-native", [&] { options.native_stacks = false; },
-               "Record none, even in a program without Python");
+  run.add_flag_callback(
+      "--native", [&] { options.native_stacks = true; }, "Record native stacks in Python jobs too");
+  run.add_flag_callback(
+      "--no-native", [&] { options.native_stacks = false; },
+      "Record none, even in a program without Python");
   run.add_flag("-q,--quiet", options.quiet, "Record, and print no report");
 }
 
@@ -100,8 +101,9 @@ std::vector<std::string> take_job_command(const CLI::App& app, std::vector<std::
     }
     const CLI::Option& option = option_in(command, *word);
     const auto next = word + 1;
-    const bool has_value = word->starts_with("--") ? word->find('=') != std::string::npos
-                                                   : word->size() > 2 && option.check_sname({(*word)[1]});
+    const bool has_value = word->starts_with("--")
+                               ? word->find('=') != std::string::npos
+                               : word->size() > 2 && option.check_sname({(*word)[1]});
     // "--dry-run h100" is meant as "--dry-run=h100" only where "--" shows that the job comes later.
     const bool next_is_gpu = *word == "--dry-run" && words.end() - next > 1 &&
                              !next->starts_with('-') && next[1].starts_with('-') &&

@@ -50,7 +50,9 @@ def test_threads_share_one_order(cpu):
 def test_the_peak_is_that_of_the_sum_over_processes(cpu):
     traced = cpu.job("allocate.py", "one_after_another")
     assert traced.memory("cpu")["peak_allocated_bytes"] == 40 * MIB
-    own = [p["memory"][0]["peak_allocated_bytes"] for p in traced.report["processes"] if p["memory"]]
+    own = [
+        p["memory"][0]["peak_allocated_bytes"] for p in traced.report["processes"] if p["memory"]
+    ]
     assert sorted(own) == [10 * MIB, 30 * MIB, 30 * MIB]
 
 

@@ -62,7 +62,9 @@ def test_symbols_are_in_the_trace_once_the_program_is_gone(tmp_path):
 
 
 def test_native_frames_on_request_sit_on_the_python_ones(cpu):
-    (site,) = cpu.job("allocate.py", "three_blocks", options=["--native"]).memory("cpu")["top_sites"]
+    (site,) = cpu.job("allocate.py", "three_blocks", options=["--native"]).memory("cpu")[
+        "top_sites"
+    ]
     functions = [frame["function"] for frame in site["stack"]]
     assert functions[-3:] == ["block", "three_blocks", "<module>"]
     assert any(function.startswith("at::detail::empty_cpu") for function in functions)

@@ -77,7 +77,9 @@ def test_colour_on_a_terminal(env, has_colour):
 def test_a_closed_pipe_is_no_error(options):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([PINSCOPE, "report", FIXTURE, *options], stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run(
+        [PINSCOPE, "report", FIXTURE, *options], stdout=writer, stderr=subprocess.PIPE
+    )
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
 

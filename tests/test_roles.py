@@ -20,6 +20,11 @@ def test_a_model_run_from_an_optimizers_closure(dry_run):
     assert names == {"network.0.0", "network.0.1", "network.1.1"}
 
 
+def test_what_follows_a_step_that_raised_is_not_the_optimizers(cpu):
+    roles = cpu.job("allocate.py", "step_that_raises").memory("cpu")["at_peak"]
+    assert roles["other"] == 65 * MIB
+
+
 def test_a_copy_of_state_is_state(dry_run):
     traced = dry_run.job("allocate.py", "state_moved_to_the_host")
     assert traced.memory("cpu")["at_peak"]["optimizer_state"] == traced.facts["parameter_bytes"]

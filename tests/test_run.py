@@ -35,7 +35,12 @@ def test_status_input_output_and_arguments_pass_through(tmp_path):
     assert done.stdout == "in" + "".join(f"<{word}>" for word in words)
     (trace,) = tmp_path.iterdir()
     run = report_of(trace)["run"]
-    assert (run["complete"], run["exit_code"], run["signal"], run["mode"]) == (True, 42, None, "real")
+    assert (run["complete"], run["exit_code"], run["signal"], run["mode"]) == (
+        True,
+        42,
+        None,
+        "real",
+    )
     assert "No process made a tensor" in run["caveats"][0]
 
 
@@ -112,7 +117,7 @@ held = [torch.empty(1) for _ in range(20000)]
 
 def test_the_jobs_own_sitecustomize_and_preload_still_work(cpu):
     (cpu.folder / "sitecustomize.py").write_text("MINE = True")
-    job = "import sitecustomize; print(sitecustomize.MINE, 'libanl' in open('/proc/self/maps').read())"
+    job = "import sitecustomize as s; print(s.MINE, 'libanl' in open('/proc/self/maps').read())"
     env = {"PYTHONPATH": str(cpu.folder), "LD_PRELOAD": "libanl.so.1"}
     assert cpu.run(sys.executable, "-c", job, env=env).done.stdout == "True True\n"
 
@@ -125,6 +130,14 @@ def test_isolated_python_is_recorded_and_says_what_was_blind(cpu):
     assert [blind["hook"] for blind in traced.report["tracer"]["blind"]] == ["python_bootstrap"]
 
 
+def test_an_error_in_a_hook_goes_to_the_report_and_a_signals_to_the_job(cpu):
+    traced = cpu.job("allocate.py", "awkward_arguments", "error")
+    (blind,) = traced.report["tracer"]["blind"]
+    assert traced.facts == {} and blind["hook"] == "modules" and "not today" in blind["reason"]
+    traced = cpu.job("allocate.py", "awkward_arguments", "signal")
+    assert traced.facts == {"saw": "the handler's error"}
+
+
 def test_a_copy_runs_from_a_path_with_spaces_and_accents(tmp_path):
     home = tmp_path / "mes outils é"
     for part in ("bin", "lib"):
@@ -132,7 +145,9 @@ def test_a_copy_runs_from_a_path_with_spaces_and_accents(tmp_path):
     script = home / "tâche 模型.py"
     script.write_bytes(b"\xef\xbb\xbfimport torch\r\nx = torch.empty(128, device='cuda')\r\n")
     trace = home / "la trace"
-    done = execute(home / "bin/pinscope", "run", "--dry-run", "-o", trace, "--", sys.executable, script)
+    done = execute(
+        home / "bin/pinscope", "run", "--dry-run", "-o", trace, "--", sys.executable, script
+    )
     assert done.returncode == 0 and f"pinscope report '{trace}'" in done.stderr
     (site,) = report_of(trace)["memory"][0]["top_sites"]
     assert (site["file"], site["source"]) == (str(script), "x = torch.empty(128, device='cuda')")
@@ -150,7 +165,9 @@ print(os.getpid(), open("/proc/self/smaps_rollup").read().split("Private_Dirty:"
     pid, dirty_kib = map(int, traced.done.stdout.split())
     (process,) = [entry for entry in traced.report["processes"] if entry["pid"] == pid]
     assert process["kind"] == "other" and process["usage"]["peak_descriptors"] >= 53
-    assert process["usage"]["peak_private_dirty_bytes"] >= 0.98 * dirty_kib * 1024 > 200 * MIB * 0.98
+    assert (
+        process["usage"]["peak_private_dirty_bytes"] >= 0.98 * dirty_kib * 1024 > 200 * MIB * 0.98
+    )
     (host,) = traced.report["hosts"]
     assert host["shm_size_bytes"] == shutil.disk_usage("/dev/shm").total
 
@@ -159,7 +176,7 @@ def test_a_dry_run_of_a_small_card_runs_out_of_memory(dry_run):
     dry_run.gpu = "256MiB"
     script = dry_run.folder / "job.py"
     script.write_text(
-        "import torch\nmodel = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096) for _ in range(5)))"
+        "from torch import nn\nmodel = nn.Sequential(*(nn.Linear(4096, 4096) for _ in range(5)))"
         "\nmodel.cuda()\n"
     )
     traced = dry_run.run(sys.executable, script, status=1)
@@ -233,7 +250,11 @@ def test_doctor_tries_every_hook():
 def test_doctor_names_the_hooks_that_fail():
     done = pinscope("doctor", "--", sys.executable, "-I")
     verdicts = {line.split()[1]: line.split()[0] for line in done.stdout.splitlines()[1:-1]}
-    assert (done.returncode, verdicts["loaders"], verdicts["device_blocks"]) == (1, "FAILS", "works")
+    assert (done.returncode, verdicts["loaders"], verdicts["device_blocks"]) == (
+        1,
+        "FAILS",
+        "works",
+    )
 
 
 def test_doctor_without_pytorch_gets_one_line():

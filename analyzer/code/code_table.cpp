@@ -46,6 +46,7 @@ StackId CodeTable::intern(StackId caller, const Frame& frame, const FrameFacts& 
     stack.purpose =
         facts.own_purpose != Purpose::unknown ? facts.own_purpose : stack.inherited_purpose;
     if (stack.in_builtin_optimizer && facts.author != Author::framework) stack.in_closure = true;
+    stack.in_optimizer_step |= facts.wraps_optimizer_step;
     stack.in_builtin_optimizer |= facts.is_builtin_optimizer;
   }
   stacks_.push_back(stack);

@@ -43,6 +43,7 @@ struct Stack {
   Purpose purpose = Purpose::unknown;
   Purpose inherited_purpose = Purpose::unknown;
   bool has_python = false;
+  bool in_optimizer_step = false;
   bool in_builtin_optimizer = false;
   bool in_closure = false;  // that an optimizer's step called back
 };

@@ -83,6 +83,7 @@ FrameFacts FrameRules::python_frame(std::string_view file, std::string_view func
   const std::string_view name = after_last(function, '.');
   FrameFacts facts;
   facts.starts_worker = name == "_worker_loop";
+  facts.wraps_optimizer_step = name == "wrapper" && torch_file == "optim/optimizer.py";
   facts.is_builtin_optimizer =
       name == "step" && torch_file.starts_with("optim/") && torch_file != "optim/lr_scheduler.py";
   for (const PurposeRule& rule : kPurposeRules) {
@@ -97,8 +98,10 @@ FrameFacts FrameRules::python_frame(std::string_view file, std::string_view func
 FrameFacts FrameRules::native_frame(std::string_view library, std::string_view file) {
   const bool is_framework =
       file.empty() ||
-      contains_any(after_last(library, '/'), {"libtorch.so", "libtorch_cpu.so", "libtorch_cuda", "libtorch_python.so", "libc10", "libc.so", "libc-", "libcuda",
-                                              "libstdc++", "libpthread", "libgomp", "ld-linux"}) ||
+      contains_any(
+          after_last(library, '/'),
+          {"libtorch.so", "libtorch_cpu.so", "libtorch_cuda", "libtorch_python.so", "libc10",
+           "libc.so", "libc-", "libcuda", "libstdc++", "libpthread", "libgomp", "ld-linux"}) ||
       contains_any(file, {"/include/ATen/", "/include/c10/", "/include/torch/", "/include/c++/",
                           "/sysdeps/", "/pinscope.h"});
   if (is_framework) return {};

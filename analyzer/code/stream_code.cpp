@@ -115,7 +115,7 @@ std::vector<ModuleId> CodeLoader::name_modules(const Definitions& definitions,
     const ModuleDefinition& root = module.root != 0 ? modules[module.root] : module;
     std::string path = module.path;
     if (module.root == 0 || root.class_name != main_root.class_name) {
-      path = code_[ids.name(root.class_name)] + (path.empty() ? "" : ":") + path;
+      path.insert(0, code_[ids.name(root.class_name)] + (path.empty() ? "" : ":"));
     }
     named.push_back(code_.intern(Module{code_.intern(path), ids.name(module.class_name)}));
   }

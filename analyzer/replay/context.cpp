@@ -1,13 +1,15 @@
 // Where in the program a thread is, and what that says of a block that it takes there.
 
+#include <ranges>
+
 #include "analyzer/replay/handlers.h"
 
 namespace pinscope::analyzer {
 
 const BackwardPass* pass_of(const Where& where) {
   const std::vector<BackwardPass>& passes = where.state.passes;
-  for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass) {
-    if (pass->thread == where.state.current_thread_id) return &*pass;
+  for (const BackwardPass& pass : passes | std::views::reverse) {
+    if (pass.thread == where.state.current_thread_id) return &pass;
   }
   // A GPU's autograd thread works for a pass that another thread began.
   return where.thread.runs_nodes && !passes.empty() ? &passes.back() : nullptr;
@@ -18,7 +20,9 @@ Phase phase_of(const Where& where, const Stack& stack) {
   if (thread.is_loading) return Phase::data;
   if (!thread.running.empty() || pass_of(where) != nullptr) return Phase::backward;
   if (stack.module != ModuleId::none || !thread.modules.empty()) return Phase::forward;
-  if ((thread.in_optimizer && !stack.in_closure) || stack.purpose == Purpose::optimizer_temporary) {
+  // A Python step that raises never says that it has ended, so its frame has to be there too.
+  const bool in_step = thread.in_optimizer && (stack.in_optimizer_step || !stack.has_python);
+  if ((in_step && !stack.in_closure) || stack.purpose == Purpose::optimizer_temporary) {
     return Phase::optimizer;
   }
   return where.state.loop_has_begun ? Phase::forward : Phase::setup;

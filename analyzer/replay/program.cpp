@@ -24,6 +24,7 @@ void apply(const Where& where, const format::ScopeBegin& begin) {
   const TextId name = where.state.code.name(begin.name);
   if (begin.scope == format::Scope::optimizer) {
     thread.in_optimizer = true;
+    thread.optimizer_blocks.clear();
   } else if (begin.scope == format::Scope::range && thread.ranges.size() < kMaxScopeDepth) {
     thread.ranges.push_back(name);
   } else if (begin.scope == format::Scope::module && thread.modules.size() < kMaxScopeDepth) {

@@ -61,6 +61,7 @@ std::string detail_of(const MemoryReport& memory, Role role) {
 
 void print_roles(Page& page, const ReportView& view, const MemoryReport& memory) {
   std::vector<Role> roles;
+  roles.reserve(analyzer::kRoleCount);
   for (std::size_t i = 0; i < index(Role::rounding); ++i) roles.push_back(static_cast<Role>(i));
   std::ranges::stable_sort(roles, std::greater{}, [&](Role r) { return memory.at_peak[index(r)]; });
   roles.push_back(Role::rounding);

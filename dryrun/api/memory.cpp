@@ -101,6 +101,8 @@ void synchronize() {
 }
 
 // For tests, on a PyTorch too old to count its pinned memory.
-extern "C" std::size_t pinscope_dry_run_pinned_bytes() { return Guarded<HostMemory>()->pinned_bytes(); }
+extern "C" std::size_t pinscope_dry_run_pinned_bytes() {
+  return Guarded<HostMemory>()->pinned_bytes();
+}
 
 }  // namespace pinscope::dryrun

@@ -1,5 +1,6 @@
 """allocate.py CASE: small jobs whose memory follows from arithmetic."""
 
+import contextlib
 import os
 import random
 import signal
@@ -189,6 +190,36 @@ def state_moved_to_the_host():
     _copies = [state["momentum_buffer"].cpu() for state in optimizer.state.values()]
     _marker = block(MIB, device="cpu")
     return {"parameter_bytes": bytes_of(model.parameters())}
+
+
+def step_that_raises():
+    model, _ = layers(1)
+    with contextlib.suppress(ZeroDivisionError):
+        torch.optim.SGD(model.parameters(), lr=0.1).step(lambda: 1 / 0)
+    _marker = block(64 * MIB)
+
+
+def awkward_arguments():
+    """What the bootstrap looks into must not be able to harm the job, nor it hide a signal."""
+
+    class Exploding(torch.Tensor):
+        def __tensor_flatten__(self):
+            if sys.argv[2] == "signal":
+                signal.raise_signal(signal.SIGUSR1)
+            raise OSError("not today")
+
+    class Model(nn.Module):
+        def forward(self, x, _extra):
+            return x.sin().cos()
+
+    def handler(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGUSR1, handler)
+    try:
+        Model()(torch.ones(4), torch.ones(4).as_subclass(Exploding))
+    except TimeoutError:
+        return {"saw": "the handler's error"}
 
 
 def ddp():

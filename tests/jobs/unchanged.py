@@ -52,7 +52,10 @@ def eager():
     train("autocast", autocast)
     train("save_on_cpu", offloaded)
     for reentrant in (True, False):
-        train("checkpoint", lambda m, x, r=reentrant: checkpoint(m, x.requires_grad_(), use_reentrant=r))
+        train(
+            "checkpoint",
+            lambda m, x, r=reentrant: checkpoint(m, x.requires_grad_(), use_reentrant=r),
+        )
     with torch.profiler.profile(profile_memory=True) as profile:
         train("profiled")
     print(sorted((e.key, e.count) for e in profile.key_averages() if e.key.startswith("aten::")))
@@ -85,7 +88,9 @@ def compiled():
     models = {}
 
     def forward(model, x):
-        return models.setdefault(model, torch.compile(model, backend=sys.argv[2], fullgraph=True))(x)
+        return models.setdefault(model, torch.compile(model, backend=sys.argv[2], fullgraph=True))(
+            x
+        )
 
     train("compiled model", forward)
     train("compiled step", wrap_step=torch.compile(backend="eager"))

@@ -1,4 +1,4 @@
-"""Runs jobs with and without pinscope. It needs nothing but Python, as a GPU host may have no more."""
+"""Runs jobs with and without pinscope. It needs only Python, as a GPU host may have no more."""
 
 import json
 import os

@@ -161,12 +161,14 @@ ON_CUDA = {
     "expandable segments": partial(allocator, "expandable_segments:True"),
     "registered pinning": partial(allocator, "pinned_use_cuda_host_register:True"),
     "out of memory": out_of_memory,
-    **{f"slots, {start}": partial(pinned_slots, start) for start in ("fork", "spawn", "forkserver")},
+    **{
+        f"slots, {start}": partial(pinned_slots, start) for start in ("fork", "spawn", "forkserver")
+    },
 }
 
 
 def attempt(check, bench):
-    """For the scripts that run without pytest: the check's figures, or None once it has said why."""
+    """For scripts without pytest: the check's figures, or None once it has said why."""
     try:
         return check(bench)
     except Exception:

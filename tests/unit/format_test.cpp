@@ -55,7 +55,8 @@ class Format : public ::testing::Test {
       } else {
         const CpuAlloc alloc = {{random() >> random() % 64}, random() >> random() % 64, 0};
         lanes_[lane].write_event(file_, alloc, time_us_);
-        written.emplace_back(time_us_ - start_us_, alloc.address.value, std::to_string(alloc.bytes));
+        written.emplace_back(time_us_ - start_us_, alloc.address.value,
+                             std::to_string(alloc.bytes));
       }
     }
     return written;
@@ -136,7 +137,8 @@ TEST_F(Format, ThreadsLoseNothingAndKeepTheirOwnOrder) {
     }
   }
   std::array<u64, 3> next = {};
-  for (const auto& [time, id, bytes] : read_all(path_)) ASSERT_EQ(bytes, std::to_string(next[id]++));
+  for (const auto& [time, id, bytes] : read_all(path_))
+    ASSERT_EQ(bytes, std::to_string(next[id]++));
   EXPECT_EQ(next, (std::array{kEach, kEach, kEach}));
 }
 
@@ -156,7 +158,8 @@ TEST_F(Format, KindsAndFieldsOfALaterVersionAreSkipped) {
   lanes_[0].write_event(file_, LaterKind{"new"}, time_us_);
   lanes_[0].write_event(file_, LongerNote{"kind", "text", 1 << 30}, time_us_);
   lanes_[0].write_event(file_, CpuAlloc{{64}, 8, 0}, time_us_);
-  EXPECT_EQ(read_all(path_), (std::vector<Seen>{{0, 0, "another kind"}, {0, 0, "text"}, {0, 64, "8"}}));
+  EXPECT_EQ(read_all(path_),
+            (std::vector<Seen>{{0, 0, "another kind"}, {0, 0, "text"}, {0, 64, "8"}}));
 }
 
 TEST(Encoding, IsTheDocumentedOne) {

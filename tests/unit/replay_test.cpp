@@ -27,7 +27,8 @@ class Replay : public ::testing::Test {
 TEST_F(Replay, ASegmentLivesWhileOnlyADescriptorHoldsIt) {
   auto& worker = trace_.process(10);
   auto& main = trace_.process(11);
-  worker << map(0x1000, 100, 1) << SharedTransfer{Transfer::descriptor_sent, 1} << SharedUnmap{0x1000};
+  worker << map(0x1000, 100, 1) << SharedTransfer{Transfer::descriptor_sent, 1}
+         << SharedUnmap{0x1000};
   main << SharedTransfer{Transfer::descriptor_received, 1};
   worker << map(0x1000, 20, 2) << SharedUnmap{0x1000};
   main << map(0x5000, 100, 1) << SharedUnmap{0x5000};
@@ -99,7 +100,8 @@ TEST_F(Replay, ABatchTakesTheLowestFreeSlotAndWaitsAreTimed) {
 }
 
 TEST_F(Replay, SegmentsWithNoBlocksMeanThatTheHookIsBlind) {
-  trace_.process(10) << CudaAlloc{.call = CudaCall::malloc, .address = 64, .bytes = 500, .for_pytorch = true};
+  trace_.process(10) << CudaAlloc{
+      .call = CudaCall::malloc, .address = 64, .bytes = 500, .for_pytorch = true};
   EXPECT_TRUE(memory(Space::device).blocks_are_unseen);
   EXPECT_EQ(memory(Space::device).peaks.reserved, 500);
   EXPECT_EQ(report().blind.at(0).hook, "device_blocks");

@@ -43,7 +43,8 @@ PINSCOPE_THREAD_LOCAL u64 t_fork_token = 0;
 void before_fork() {
   t_fork_token = g_forked_by;
   if (g_stream_state == StreamState::open) {
-    t_fork_token = mix(mix(static_cast<u64>(getpid()), format::monotonic_us()), __rdtsc()) | 1;
+    t_fork_token =
+        mix(mix(static_cast<u64>(getpid()), format::monotonic_us()), processor_ticks()) | 1;
     record(format::Fork{t_fork_token});
   }
   LoaderSection::before_fork();
@@ -124,7 +125,7 @@ bool Recording::open_stream() {
 
 void Recording::read_clock() {
   t_stream.time_us = format::monotonic_us();
-  t_stream.clock_read_at = __rdtsc();
+  t_stream.clock_read_at = processor_ticks();
   // A thread's first event always comes here.
   if (!t_stream.closes_on_exit) {
     t_stream.closes_on_exit = true;

@@ -1,8 +1,6 @@
 // This process's stream, and the only way to write events to it.
 #pragma once
 
-#include <x86intrin.h>
-
 #include <cerrno>
 
 #include "format/stream_writer.h"
@@ -14,6 +12,8 @@ using format::u64;
 
 // Initial-exec, as other kinds of thread-local storage can call malloc.
 #define PINSCOPE_THREAD_LOCAL constinit thread_local __attribute__((tls_model("initial-exec")))
+
+inline u64 processor_ticks() { return __builtin_ia32_rdtsc(); }
 
 enum class StreamState : std::uint8_t { unopened, opening, open, off };
 
@@ -62,7 +62,7 @@ class Recording {
     constexpr u64 kTicksBetweenClockReads = 1 << 19;  // about 0.2 ms
     ThreadStream& thread = t_stream;
     if (Record::kKind >= format::kFirstSizedKind ||
-        __rdtsc() - thread.clock_read_at > kTicksBetweenClockReads) {
+        processor_ticks() - thread.clock_read_at > kTicksBetweenClockReads) {
       read_clock();
     }
     thread.lane.write_event(g_stream, record, thread.time_us);

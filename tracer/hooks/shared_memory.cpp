@@ -19,7 +19,8 @@ struct Mapping {
   u64 inode = 0;
 };
 
-// With the file_system strategy, a segment starts with a count that keeps it alive between processes.
+// With the file_system strategy, a segment starts with a count that keeps it alive between
+// processes.
 constexpr u64 kCountBytes = 64;
 
 PINSCOPE_THREAD_LOCAL Mapping t_last_mapping;
@@ -78,7 +79,8 @@ PINSCOPE_HOOK(void*, mmap64)
   return mapping;
 }
 
-PINSCOPE_HOOK(void, shared_by_name)(void* allocator, const char* name, int flags, std::size_t bytes) {
+PINSCOPE_HOOK(void, shared_by_name)(void* allocator, const char* name, int flags,
+                                    std::size_t bytes) {
   const ScopedValue header(t_header_bytes, kCountBytes);
   PINSCOPE_NEXT(shared_by_name)(allocator, name, flags, bytes);
 }

@@ -65,7 +65,7 @@ struct pinscope_api {
   void (*shared_received)(int descriptor);
 };
 
-/* NOLINTBEGIN(modernize-use-nullptr) */
+/* NOLINTBEGIN(modernize-use-nullptr, bugprone-dynamic-static-initializers) */
 
 /* Null when the program is not traced. */
 static inline const struct pinscope_api* pinscope_tracer(void) {
@@ -81,7 +81,7 @@ static inline const struct pinscope_api* pinscope_tracer(void) {
   return __atomic_load_n(&api, __ATOMIC_RELAXED);
 }
 
-/* NOLINTEND(modernize-use-nullptr) */
+/* NOLINTEND(modernize-use-nullptr, bugprone-dynamic-static-initializers) */
 
 /* Ends a step. Once a program marks its steps, pinscope no longer infers them. */
 static inline void pinscope_step(void) {

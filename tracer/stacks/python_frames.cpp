@@ -8,7 +8,7 @@
 
 namespace pinscope::tracer {
 
-PythonRuntime g_python = {};
+constinit PythonRuntime g_python = {};
 
 namespace {
 

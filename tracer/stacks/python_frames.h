@@ -31,7 +31,7 @@ struct PythonRuntime {
   int (*line_at)(const void* code, int offset);
 };
 
-extern PythonRuntime g_python;
+extern constinit PythonRuntime g_python;
 
 inline const void* type_of(const void* object) { return field_at(object, 8); }
 inline const char* type_name_of(const void* object) {

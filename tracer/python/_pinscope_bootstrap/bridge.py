@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+import signal
+import traceback
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p, py_object
 from typing import Any, TypeVar
@@ -71,7 +73,9 @@ def harmless(hook: str) -> Callable[[Function], Function]:
         def guarded(*args: Any) -> None:
             try:
                 function(*args)
-            except HOOK_ERRORS as error:
+            except Exception as error:
+                if _is_from_a_signal_handler(error):
+                    raise
                 report_blind(hook, error)
 
         return guarded
@@ -79,9 +83,16 @@ def harmless(hook: str) -> Callable[[Function], Function]:
     return decorate
 
 
-# What a hook meets on a PyTorch that it does not know. Anything else may come from one of the
-# job's signal handlers, as the error for a dead worker does, and is the job's to see.
-HOOK_ERRORS = (AttributeError, LookupError, TypeError, ValueError, ctypes.ArgumentError)
+def _is_from_a_signal_handler(error: BaseException) -> bool:
+    """A handler runs wherever Python happens to be, and its error, such as the one for a dead
+    worker, is the job's to see."""
+    handlers: set[object] = set()
+    for number in signal.valid_signals():
+        handler: Any = signal.getsignal(number)
+        handler = getattr(handler, "func", handler)
+        handlers.add(getattr(handler, "__code__", None))
+        handlers.add(getattr(type(handler).__call__, "__code__", None))
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 FAILED = object()  # the result of a call that raised

@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 class TorchWatcher:
     def __init__(self) -> None:
         self._searching = False
+        self._is_done = False
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "torch" or self._searching:
+        if name != "torch" or self._searching or self._is_done:
             return None
         from importlib.util import find_spec
 
@@ -38,8 +39,8 @@ class TorchWatcher:
         def execute_then_install(module: ModuleType) -> None:
             vars(loader).pop("exec_module", None)
             execute(module)
-            # A new list, as another thread may be going through the old one.
-            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+            # It stays on sys.meta_path, which another thread may be going through.
+            self._is_done = True
             from _pinscope_bootstrap.install import install
 
             install()

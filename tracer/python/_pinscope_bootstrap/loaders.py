@@ -66,7 +66,8 @@ def _open(iterator: Any, loader: Any) -> Slots:
 
 
 def _slots_of(iterator: Any) -> Slots | None:
-    return vars(iterator).get("_pinscope_slots")
+    slots: Slots | None = vars(iterator).get("_pinscope_slots")
+    return slots
 
 
 @harmless

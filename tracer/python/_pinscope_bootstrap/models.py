@@ -77,14 +77,11 @@ def _describe_owners(owners: list[Any]) -> None:
     report_rank()
 
 
+@bridge.harmless("modules")
 def observe(_model: Module, args: Any, kwargs: Any, owners: list[Any] | None) -> None:
-    # This interrupts the job at any line, so it keeps every error to itself.
-    try:
-        if owners is not None:
-            _describe_owners(owners)
-        label_inputs(*args, *kwargs.values())
-    except (*bridge.HOOK_ERRORS, RecursionError, NotImplementedError) as error:
-        bridge.report_blind("modules", error)
+    if owners is not None:
+        _describe_owners(owners)
+    label_inputs(*args, *kwargs.values())
 
 
 def install() -> None:

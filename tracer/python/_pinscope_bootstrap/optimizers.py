@@ -18,9 +18,7 @@ def _label(optimizer: Optimizer) -> None:
     with torch._C.DisableTorchFunction():
         gradients = [tensor.grad for tensor in parameters if tensor.is_leaf]
     bridge.label_tensors(impls_of(gradients), bridge.GRADIENT)
-    state: list[torch.Tensor] = []
-    for entry in list(optimizer.state.values()):
-        tensors_in(entry, state)
+    state = [tensor for entry in list(optimizer.state.values()) for tensor in tensors_in([entry])]
     bridge.label_tensors(impls_of(state), bridge.OPTIMIZER_STATE)
 
 

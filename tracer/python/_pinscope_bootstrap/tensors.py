@@ -1,6 +1,8 @@
 """Finds the TensorImpls inside Python objects, without running the job's code."""
 
 from collections.abc import Iterable
+from itertools import islice
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -9,7 +11,9 @@ from _pinscope_bootstrap import bridge
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _SCALARS = (type(None), bool, int, float, str)
-_MAX_ITEMS = 256  # of one container, so that a data set passed as an argument costs little
+_HOLD_NO_INPUT = (torch.nn.Module, type, ModuleType)
+_MAX_DEPTH = 4
+_MAX_VALUES = 1024  # so that a whole data set or trainer passed as an argument costs little
 
 
 def impls_of(values: Iterable[Any]) -> list[int]:
@@ -27,25 +31,26 @@ def impls_of(values: Iterable[Any]) -> list[int]:
     return impls
 
 
-def tensors_in(value: Any, found: list[torch.Tensor], depth: int = 4) -> None:
+def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
     """Looks through containers and plain objects, such as a graph library's batch."""
-    kind = type(value)
-    if kind in _SCALARS:
-        return
-    if issubclass(kind, torch.Tensor):
-        found.append(value)
-    elif depth > 0 and not issubclass(kind, torch.nn.Module | type):
-        for count, item in enumerate(_items_of(value)):
-            if count == _MAX_ITEMS:
-                break
-            tensors_in(item, found, depth - 1)
+    found = []
+    level, budget = list(values), _MAX_VALUES
+    for _ in range(_MAX_DEPTH + 1):
+        below: list[Any] = []
+        for value in level:
+            kind = type(value)
+            if issubclass(kind, torch.Tensor):
+                found.append(value)
+            elif kind not in _SCALARS and len(below) < budget:
+                below += islice(_items_of(value), budget - len(below))
+        if not below:
+            break
+        level, budget = below, budget - len(below)
+    return found
 
 
 def label_inputs(*values: Any) -> None:
-    tensors: list[torch.Tensor] = []
-    for value in values:
-        tensors_in(value, tensors)
-    bridge.label_tensors(impls_of(tensors), bridge.MODEL_INPUT)
+    bridge.label_tensors(impls_of(tensors_in(values)), bridge.MODEL_INPUT)
 
 
 def _items_of(value: Any) -> Iterable[Any]:
@@ -54,8 +59,9 @@ def _items_of(value: Any) -> Iterable[Any]:
         return tuple.__iter__(value)
     if issubclass(kind, list):
         return list.__iter__(value)
-    if not issubclass(kind, dict):
-        if kind.__dictoffset__ == 0 or callable(value):
-            return ()
-        value = object.__getattribute__(value, "__dict__")
-    return list(dict.values(value)) if len(value) <= _MAX_ITEMS else ()
+    if issubclass(kind, dict):
+        return dict.values(value)
+    if kind.__dictoffset__ == 0 or issubclass(kind, _HOLD_NO_INPUT):
+        return ()
+    attributes: Iterable[Any] = dict.values(object.__getattribute__(value, "__dict__"))
+    return attributes
