@@ -102,6 +102,13 @@ struct Copy {
   PINSCOPE_RECORD(9, source, destination, bytes, direction)
 };
 
+// A host tensor's to() made this device block, by way of however many copies.
+struct Upload {
+  Address source;
+  Address destination;
+  PINSCOPE_RECORD(16, source, destination)
+};
+
 // Autograd.
 
 // `node` became the gradient function of the tensor stored at `output`. Repeats for each output.
@@ -304,6 +311,13 @@ struct BatchEvent {
   PINSCOPE_RECORD(50, handle, batch, stage, worker)
 };
 
+// The size of a batch's tensors, whatever made their storages.
+struct BatchBytes {
+  u32 handle;
+  u64 bytes;
+  PINSCOPE_RECORD(59, handle, bytes)
+};
+
 // The process, and what the launcher sees of it.
 
 struct Property {
@@ -393,9 +407,9 @@ struct Module {
 };
 struct ModulePath {
   u32 module;
-  u32 root;
+  u32 model;  // numbers the outermost modules, whose own path is empty
   Text path;
-  PINSCOPE_RECORD(100, module, root, path)
+  PINSCOPE_RECORD(100, module, model, path)
 };
 // Where PyTorch or Python's own library is, whose lines are not the user's.
 struct FrameworkFolder {
@@ -427,12 +441,12 @@ struct RecordList {};
 
 using ControlRecords = RecordList<Skip, Clock, Thread>;
 using EventRecords =
-    RecordList<CpuAlloc, DeviceAlloc, PinnedAlloc, Free, Label, Copy, NodeOutput, Leaf, Save,
-               NodeBegin, NodeEnd, NodeFree, BackwardBegin, BackwardEnd, CudaAlloc, CudaFree,
+    RecordList<CpuAlloc, DeviceAlloc, PinnedAlloc, Free, Label, Copy, Upload, NodeOutput, Leaf,
+               Save, NodeBegin, NodeEnd, NodeFree, BackwardBegin, BackwardEnd, CudaAlloc, CudaFree,
                VirtualMemory, CudaFailure, Gpu, AllocatorReserved, OutOfMemory, SharedMap,
                SharedUnmap, SharedTransfer, ScopeBegin, ScopeEnd, Step, LoaderOpen, LoaderWorker,
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
-               HostSample, Note, RunEnd>;
+               HostSample, Note, RunEnd, BatchBytes>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
                                      FrameworkFolder, Symbol, SourceLine>;
 

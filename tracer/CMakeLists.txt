@@ -18,6 +18,7 @@ add_library(pinscope-tracer MODULE
   hooks/pinned_allocator.cpp
   hooks/process.cpp
   hooks/shared_memory.cpp
+  hooks/tensor_copies.cpp
   hooks/torch_layout.cpp
   hooks/training.cpp
   stacks/current_stack.cpp

@@ -13,7 +13,7 @@ namespace {
 
 struct ModuleDefinition {
   std::uint32_t class_name = 0;
-  std::uint32_t root = 0;  // 0 until the bootstrap has named it
+  std::uint32_t model = 0;  // 0 until the bootstrap has named it
   std::string path;
 };
 
@@ -60,11 +60,11 @@ StreamCode CodeLoader::load(const format::StreamIndex& stream) {
         definitions.modules.push_back({.class_name = module.class_name});
       },
       [&](const format::ModulePath& named) {
-        if (std::max(named.module, named.root) >= definitions.modules.size()) return;
+        if (named.module >= definitions.modules.size()) return;
         // A part that is also called on its own keeps its name within the whole.
         ModuleDefinition& module = definitions.modules[named.module];
         if (named.path.size() >= module.path.size()) {
-          module.root = named.root;
+          module.model = named.model;
           module.path = named.path;
         }
       },
@@ -93,7 +93,7 @@ StreamCode CodeLoader::load(const format::StreamIndex& stream) {
     Frame frame = {ids.name(python.function_name), ids.name(python.file_name), python.line};
     // A module with no name, such as one made inside a forward, counts as its caller.
     if (python.module < modules.size() &&
-        (definitions.modules[python.module].root != 0 || code_[caller].module == ModuleId::none)) {
+        (definitions.modules[python.module].model != 0 || code_[caller].module == ModuleId::none)) {
       frame.module = modules[python.module];
     }
     ids.stacks.push_back(
@@ -102,22 +102,39 @@ StreamCode CodeLoader::load(const format::StreamIndex& stream) {
   return ids;
 }
 
-// The largest model has the paths of named_modules(). Any other has its class's name in front.
+// The largest model has the paths of named_modules(). Any other has its class's name in front, with
+// a number where models share a class.
 std::vector<ModuleId> CodeLoader::name_modules(const Definitions& definitions,
                                                const StreamCode& ids) {
-  const std::vector<ModuleDefinition>& modules = definitions.modules;
-  std::vector<std::size_t> sizes(modules.size());
-  for (const ModuleDefinition& module : modules) sizes[module.root] += module.root != 0 ? 1 : 0;
-  const ModuleDefinition& main_root = modules[std::ranges::max_element(sizes) - sizes.begin()];
+  struct Model {
+    std::string class_name;
+    std::set<std::string> paths;
+    std::string prefix;
+  };
+  std::map<std::uint32_t, Model> models;
+  for (const ModuleDefinition& module : definitions.modules) {
+    if (module.model == 0) continue;
+    Model& model = models[module.model];
+    model.paths.insert(module.path);
+    if (module.path.empty()) model.class_name = code_[ids.name(module.class_name)];
+  }
+  const auto largest = std::ranges::max_element(
+      models, {}, [](const auto& entry) { return entry.second.paths.size(); });
+  std::map<std::string, int> of_class;
+  if (largest != models.end()) ++of_class[largest->second.class_name];
+  for (auto& [number, model] : models) {
+    if (number == largest->first) continue;
+    const int place = model.paths.size() > 1 ? ++of_class[model.class_name] : 1;
+    model.prefix = place > 1 ? fmt::format("{}#{}", model.class_name, place) : model.class_name;
+  }
 
   std::vector<ModuleId> named = {ModuleId::none};
-  for (const ModuleDefinition& module : modules | std::views::drop(1)) {
-    const ModuleDefinition& root = module.root != 0 ? modules[module.root] : module;
-    std::string path = module.path;
-    if (module.root == 0 || root.class_name != main_root.class_name) {
-      path.insert(0, code_[ids.name(root.class_name)] + (path.empty() ? "" : ":"));
-    }
-    named.push_back(code_.intern(Module{code_.intern(path), ids.name(module.class_name)}));
+  for (const ModuleDefinition& module : definitions.modules | std::views::drop(1)) {
+    const TextId class_name = ids.name(module.class_name);
+    const std::string& prefix = module.model != 0 ? models[module.model].prefix : code_[class_name];
+    const std::string path = fmt::format(
+        "{}{}{}", prefix, prefix.empty() || module.path.empty() ? "" : ":", module.path);
+    named.push_back(code_.intern(Module{code_.intern(path), class_name}));
   }
   return named;
 }

@@ -33,6 +33,7 @@ BlockId foreign_storage(const Where& where, const format::Save& save) {
     block.process = where.process().id;
     block.address = save.address.value;
     block.requested = save.bytes;
+    if (where.state.foreign_parameters.contains(block.address)) block.purpose = Purpose::parameter;
     id = where.ledger().add(block, where.replay.time, {});
   }
   return id;
@@ -62,6 +63,13 @@ void promote_leaves(const Where& where) {
 }
 
 }  // namespace
+
+void note_foreign_parameter(const Where& where, std::uint64_t address) {
+  where.state.foreign_parameters.insert(address);
+  const auto saved = where.state.foreign_storages.find(address);
+  if (saved != where.state.foreign_storages.end())
+    set_purpose(where, saved->second, Purpose::parameter);
+}
 
 void drop_graphs(ReplayState& replay, ProcessState& state) {
   for (auto node = state.nodes.begin(); node != state.nodes.end(); ++node) {

@@ -12,7 +12,8 @@ void raise_peaks(BatchPeaks& peaks, const Batch& batch, bool counts_cpu) {
   for (const Space space : {Space::device, Space::pinned, Space::shared, Space::cpu}) {
     const Sizes& held = batch.held[index(space)];
     if (space == Space::cpu && !counts_cpu) continue;
-    peaks.requested = std::max(peaks.requested, held.requested);
+    // On the device, a batch may have been converted or copied twice.
+    if (space != Space::device) peaks.requested = std::max(peaks.requested, held.requested);
     peaks.allocated[index(space)] = std::max(peaks.allocated[index(space)], held.allocated);
   }
 }

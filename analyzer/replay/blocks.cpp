@@ -63,7 +63,7 @@ BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
   if (block.context.module != ModuleId::none) where.state.loop_has_begun = true;
   const BlockId id = where.ledger().add(block, where.replay.time, process.steps);
 
-  if (block.purpose == Purpose::optimizer_temporary && where.thread.in_optimizer) {
+  if (block.purpose == Purpose::optimizer_temporary && where.thread.optimizer_depth != 0) {
     std::vector<BlockRef>& made = where.thread.optimizer_blocks;
     if (made.size() == made.capacity()) {
       std::erase_if(made, [&](BlockRef ref) { return !where.ledger().is_live(ref); });
@@ -142,7 +142,10 @@ void apply(const Where& where, const format::Free& free) {
 void apply(const Where& where, const format::Label& label) {
   if (label.use == format::Use::parameter) where.state.has_declared_parameters = true;
   const BlockId id = find_block(where, label.address.value);
-  if (id == BlockId::none) return;
+  if (id == BlockId::none) {
+    if (label.use == format::Use::parameter) note_foreign_parameter(where, label.address.value);
+    return;
+  }
   Block& block = where.ledger()[id];
   const Purpose purpose = purpose_of(label.use, block.space);
   if (purpose == Purpose::model_input) {

@@ -18,6 +18,17 @@ BlockId delivered_block_containing(const Where& where, std::uint64_t address) {
   return shared_block_containing(where, address);
 }
 
+// True if the source is of a batch.
+bool pass_batch_on(const Where& where, std::uint64_t source, BlockId target) {
+  const BatchId batch = where.ledger()[delivered_block_containing(where, source)].batch;
+  Block& block = where.ledger()[target];
+  if (batch != BatchId::none && block.batch == BatchId::none && block.purpose <= Purpose::batch) {
+    block.purpose = Purpose::batch;
+    join_batch(where.replay, batch, target);
+  }
+  return batch != BatchId::none;
+}
+
 }  // namespace
 
 void apply(const Where& where, const format::Copy& copy) {
@@ -31,18 +42,20 @@ void apply(const Where& where, const format::Copy& copy) {
   const BlockId target = find_block(where, copy.destination.value);
   Block& block = where.ledger()[target];
   if (target == BlockId::none || copy.bytes != block.requested) return;
+  if (direction != CopyDirection::to_host && pass_batch_on(where, copy.source.value, target))
+    return;
 
-  const BatchId batch = where.ledger()[delivered_block_containing(where, copy.source.value)].batch;
-  if (batch != BatchId::none && direction != CopyDirection::to_host) {
-    if (block.batch == BatchId::none && block.purpose <= Purpose::batch) {
-      block.purpose = Purpose::batch;
-      join_batch(where.replay, batch, target);
-    }
-  } else if (block.purpose == Purpose::unknown) {
-    // State that is moved to the other side, or gathered for a checkpoint.
-    const Purpose source = where.ledger()[find_block(where, copy.source.value)].purpose;
-    if (source >= Purpose::gradient && source <= Purpose::parameter) block.purpose = source;
+  // State that is moved to the other side, or gathered for a checkpoint.
+  const Purpose source = where.ledger()[find_block(where, copy.source.value)].purpose;
+  if (block.purpose == Purpose::unknown && source >= Purpose::gradient &&
+      source <= Purpose::parameter) {
+    block.purpose = source;
   }
+}
+
+void apply(const Where& where, const format::Upload& upload) {
+  const BlockId target = find_block(where, upload.destination.value);
+  if (target != BlockId::none) pass_batch_on(where, upload.source.value, target);
 }
 
 }  // namespace pinscope::analyzer

@@ -39,6 +39,7 @@ void apply(const Where& where, const format::AllocatorReserved& total);
 void apply(const Where& where, const format::CudaFailure& failure);
 
 // autograd.cpp
+void note_foreign_parameter(const Where& where, std::uint64_t address);
 void drop_graphs(ReplayState& replay, ProcessState& state);
 void apply(const Where& where, const format::NodeOutput& output);
 void apply(const Where& where, const format::Leaf& leaf);
@@ -67,6 +68,7 @@ void take_out_of_slot(ReplayState& replay, BatchId batch, bool is_delivered);
 
 // copies.cpp
 void apply(const Where& where, const format::Copy& copy);
+void apply(const Where& where, const format::Upload& upload);
 
 // loaders.cpp
 LoaderQueues* queues_of(const Where& where, std::uint32_t handle);
@@ -76,6 +78,7 @@ void apply(const Where& where, const format::LoaderOpen& open);
 void apply(const Where& where, const format::LoaderWorker& worker);
 void apply(const Where& where, const format::LoaderEvent& event);
 void apply(const Where& where, const format::BatchEvent& event);
+void apply(const Where& where, const format::BatchBytes& size);
 
 // program.cpp
 void apply(const Where& where, const format::ScopeBegin& begin);

@@ -116,6 +116,13 @@ void apply(const Where& where, const format::LoaderEvent& event) {
   }
 }
 
+void apply(const Where& where, const format::BatchBytes& size) {
+  if (const LoaderQueues* queues = queues_of(where, size.handle)) {
+    Bytes& largest = where.job().loaders[index(queues->loader)].in_use.requested;
+    largest = std::max(largest, size.bytes);
+  }
+}
+
 void apply(const Where& where, const format::BatchEvent& event) {
   ThreadState& thread = where.thread;
   const BatchStage stage = event.stage;

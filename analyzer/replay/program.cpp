@@ -23,8 +23,7 @@ void apply(const Where& where, const format::ScopeBegin& begin) {
   CodeTable& code = where.job().code;
   const TextId name = where.state.code.name(begin.name);
   if (begin.scope == format::Scope::optimizer) {
-    thread.in_optimizer = true;
-    thread.optimizer_blocks.clear();
+    ++thread.optimizer_depth;
   } else if (begin.scope == format::Scope::range && thread.ranges.size() < kMaxScopeDepth) {
     thread.ranges.push_back(name);
   } else if (begin.scope == format::Scope::module && thread.modules.size() < kMaxScopeDepth) {
@@ -41,7 +40,7 @@ void apply(const Where& where, const format::ScopeEnd& end) {
   if (end.scope != format::Scope::optimizer) return;
 
   // What a step made and kept is state.
-  thread.in_optimizer = false;
+  if (thread.optimizer_depth != 0) --thread.optimizer_depth;
   for (const BlockRef ref : thread.optimizer_blocks) {
     Block& block = where.ledger()[ref.id];
     if (where.ledger().is_live(ref) && block.purpose == Purpose::optimizer_temporary) {

@@ -57,7 +57,7 @@ struct ThreadState {
   std::uint32_t loading_handle = 0;
   std::uint64_t loading_batch = 0;
 
-  bool in_optimizer = false;
+  std::size_t optimizer_depth = 0;
   std::vector<BlockRef> optimizer_blocks;
   std::vector<TextId> ranges;
   std::vector<ModuleId> modules;
@@ -106,7 +106,8 @@ struct ProcessState {
   std::unordered_map<std::uint64_t, std::uint32_t> handle_devices;  // of cuMemCreate
 
   AddressMap<Node> nodes;
-  AddressMap<BlockId> foreign_storages;  // saved, but made by no allocator: NumPy's
+  AddressMap<BlockId> foreign_storages;        // saved, but made by no allocator: NumPy's
+  std::set<std::uint64_t> foreign_parameters;  // mapped from a file, or inherited by a fork
   std::vector<BlockRef> setup_leaves;
   std::vector<BackwardPass> passes;  // of all threads
 

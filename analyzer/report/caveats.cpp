@@ -136,6 +136,12 @@ void add_caveats(const Job& job, Report& report) {
         "Some reserved device memory came by calls that were not seen, so the allocator's own "
         "count is used, as of its latest allocation.");
   }
+  if (std::ranges::count(report.autograd.by_node, "CompiledFunctionBackward", &NamedBytes::name) !=
+      0) {
+    caveats.emplace_back(
+        "What a compiled graph saves is credited to the module that was compiled, not to its "
+        "parts.");
+  }
   if (job.run.unknown_events != 0) {
     caveats.push_back(fmt::format("{} events are of kinds that only a later pinscope knows.",
                                   job.run.unknown_events));

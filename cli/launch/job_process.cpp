@@ -84,10 +84,11 @@ JobProcess::BlockedSignals::BlockedSignals()
     // Were it ignored, the job's status would be thrown away.
     : original_child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
   sigemptyset(&watched);
-  for (const int signal :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU}) {
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGTERM, SIGUSR1, SIGUSR2,
+                           SIGALRM, SIGXCPU, SIGURG, SIGPWR, SIGWINCH}) {
     sigaddset(&watched, signal);
   }
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&watched, signal);
   sigprocmask(SIG_BLOCK, &watched, &original_mask_);
 }
 

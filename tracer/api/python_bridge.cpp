@@ -1,7 +1,7 @@
 // What only the tracer's own Python bootstrap calls, always with the GIL. It is not a public API.
 
 #include "tracer/api/annotations.h"
-#include "tracer/hooks/torch_layout.h"
+#include "tracer/hooks/blocks.h"
 #include "tracer/stacks/current_stack.h"
 #include "tracer/stacks/model_calls.h"
 
@@ -25,13 +25,17 @@ PINSCOPE_EXPORTED int pinscope_bridge_observe_models(void* observer, void* set_e
   return observe_model_calls(observer, set_eval_frame) ? 1 : 0;
 }
 
-PINSCOPE_EXPORTED void pinscope_bridge_name_module(const void* module, const void* root,
+PINSCOPE_EXPORTED void pinscope_bridge_name_module(const void* module, u32 model,
                                                    const char* path) {
   if (const Recording recording{}) {
     Definitions definitions(recording);
-    const u32 root_id = module_id(definitions, root);
-    definitions.write(format::ModulePath{module_id(definitions, module), root_id, path});
+    definitions.write(format::ModulePath{module_id(definitions, module), model, path});
   }
+}
+
+// Changes whenever the modules that were named have to be named again.
+PINSCOPE_EXPORTED u64 pinscope_bridge_module_epoch() {
+  return module_epoch() + stream_generation();
 }
 
 // A weak reference's callback, so that no Python code runs when a model dies.
@@ -51,6 +55,14 @@ PINSCOPE_EXPORTED void pinscope_bridge_label_tensors(const void* const* tensor_i
 
 PINSCOPE_EXPORTED void pinscope_bridge_optimizer_stepped(u64 optimizer) {
   record(format::Step{format::StepSource::optimizer, optimizer});
+}
+
+PINSCOPE_EXPORTED int pinscope_bridge_gradients_were_labelled() {
+  return take_gradients_were_labelled() ? 1 : 0;
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_batch_bytes(u32 loader, u64 bytes) {
+  record(format::BatchBytes{loader, bytes});
 }
 
 PINSCOPE_EXPORTED u32 pinscope_bridge_current_stack() {

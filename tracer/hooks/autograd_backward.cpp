@@ -8,6 +8,9 @@
 namespace pinscope::tracer {
 namespace {
 
+std::atomic<bool> g_labelled_a_gradient = false;
+std::atomic<bool> g_missed_a_gradient = false;
+
 template <class... Rest>
 void* run_pass(Hook hook, void* result, void* engine, const void* roots, const void* inputs,
                bool keep_graph, bool create_graph, bool accumulate, Rest... rest) {
@@ -29,12 +32,18 @@ void label_gradient(Recording& recording, const void* leaf) {
   if (grad_of == nullptr) grad_of = find_symbol("_ZNK3c1010TensorImpl4gradEv");
   if (grad_of == nullptr) return;
   const Tensor* gradient = reinterpret_cast<const Tensor* (*)(const void*)>(grad_of.load())(leaf);
-  if (const u64 address = storage_of(recording, gradient->impl).address) {
-    recording.write(format::Label{{address}, format::Use::gradient});
-  }
+  const u64 address = storage_of(recording, gradient->impl).address;
+  if (address != 0) recording.write(format::Label{{address}, format::Use::gradient});
+  (address != 0 ? g_labelled_a_gradient : g_missed_a_gradient)
+      .store(true, std::memory_order_relaxed);
 }
 
 }  // namespace
+
+bool take_gradients_were_labelled() {
+  const bool missed = g_missed_a_gradient.exchange(false);
+  return g_labelled_a_gradient.exchange(false) && !missed;
+}
 
 PINSCOPE_HOOK(void*, execute)
 (void* result, void* engine, const void* roots, const void* inputs, bool keep_graph,

@@ -35,6 +35,9 @@ bool is_for_device_allocator(const void* caller);
 // The CPU's share of reportMemoryUsageToProfiler, where shared-memory mappings show.
 void on_host_memory_report(const void* data, std::int64_t bytes);
 
+// Whether backward has made gradients since the last call, and could label every one of them.
+bool take_gradients_were_labelled();
+
 // Records the GPU's identity, once. Call it only after the job has used CUDA on this thread.
 void describe_gpu(Recording& recording, int device);
 

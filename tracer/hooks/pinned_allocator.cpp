@@ -84,18 +84,4 @@ PINSCOPE_HOOK(void*, get_caching_host_allocator)() {
   return allocator;
 }
 
-// Ties a pinned copy to its source, and so to that source's batch.
-PINSCOPE_HOOK(Tensor*, pin_memory)(Tensor* result, const Tensor* source, u64 optional_device) {
-  PINSCOPE_NEXT(pin_memory)(result, source, optional_device);
-  if (Recording recording{}) {
-    const Storage from = storage_of(recording, source->impl);
-    const Storage to = storage_of(recording, result->impl);
-    if (from.address != 0 && to.address != 0) {
-      recording.write(format::Copy{
-          {from.address}, {to.address}, to.bytes, format::CopyDirection::host_to_host});
-    }
-  }
-  return result;
-}
-
 }  // namespace pinscope::tracer

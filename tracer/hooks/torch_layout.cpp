@@ -74,7 +74,8 @@ Storage storage_of(Recording& recording, const void* tensor_impl) {
   // A negative size is symbolic.
   const auto bytes = field_at<std::int64_t>(storage, kBytesInStorage);
   if (bytes <= 0) return {};
-  return {field_at<u64>(storage, kDataInStorage), static_cast<u64>(bytes)};
+  const auto data = field_at<DataPtr>(storage, kDataInStorage);
+  return {address_of(data.data), static_cast<u64>(bytes), data.device.type};
 }
 
 void check_storage_layout(Recording& recording, Storage output, Storage last_block) {

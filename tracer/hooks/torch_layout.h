@@ -34,6 +34,7 @@ struct Tensor {
 struct Storage {
   u64 address = 0;  // 0 for a tensor with no memory of its own: undefined, meta, fake or sparse
   u64 bytes = 0;
+  std::int8_t device_type = kCpuDevice;
 };
 
 Storage storage_of(Recording& recording, const void* tensor_impl);

@@ -9,7 +9,7 @@ std::atomic<const void*> g_module_call_code = nullptr;
 std::atomic<u64> g_module_epoch = 0;
 
 u64 module_key(const void* module) {
-  return mix(mix('m' + g_module_epoch.load(std::memory_order_relaxed), address_of(module)),
+  return mix(mix(mix('m', g_module_epoch.load(std::memory_order_relaxed)), address_of(module)),
              address_of(type_of(module)));
 }
 
@@ -91,6 +91,8 @@ u32 module_id(Definitions& definitions, const void* module) {
   return definitions.module(module_key(module), type_name_of(module));
 }
 
-void forget_modules() { g_module_epoch += u64{1} << 48; }
+void forget_modules() { g_module_epoch += u64{1} << 32; }
+
+u64 module_epoch() { return g_module_epoch; }
 
 }  // namespace pinscope::tracer

@@ -21,5 +21,6 @@ u32 module_id(Definitions& definitions, const void* module);
 
 // A model was freed, so modules and stacks that were known by its addresses get new ids.
 void forget_modules();
+u64 module_epoch();
 
 }  // namespace pinscope::tracer

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import operator
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from importlib import import_module
@@ -14,7 +15,7 @@ from torch.utils.data import dataloader
 from _pinscope_bootstrap import bridge, loader_queues
 from _pinscope_bootstrap.loader_queues import Slots
 from _pinscope_bootstrap.rank import report_rank
-from _pinscope_bootstrap.tensors import label_inputs
+from _pinscope_bootstrap.tensors import dense_bytes, label, tensors_in
 
 harmless = bridge.harmless("loaders")
 
@@ -31,6 +32,7 @@ class KnownLoader:
 
 
 _known: dict[int, Any] = {}
+_latest_of_kind: dict[tuple[Any, ...], KnownLoader] = {}
 
 
 def _know(loader: Any) -> KnownLoader:
@@ -49,17 +51,22 @@ def _size(value: Any) -> int:
 def _open(iterator: Any, loader: Any) -> Slots:
     known = _know(loader)
     batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
-    handle = bridge.open_loader(
-        bridge.encode(type(loader.dataset).__name__),
-        known.identity,
-        known.stack,
+    name = bridge.encode(type(loader.dataset).__name__)
+    settings = (
         loader.num_workers,
         _size(loader.prefetch_factor),
         _size(batch_size),
         bool(loader.pin_memory),
         bool(loader.persistent_workers),
     )
+    # A loader that is made anew for each epoch, in place of the last, is one loader.
+    kind = (known.pid, known.stack, name, settings)
+    last = _latest_of_kind.get(kind)
+    if not known.identity and last is not None and last.reference() is None:
+        known.identity = last.identity
+    handle = bridge.open_loader(name, known.identity, known.stack, *settings)
     known.identity = known.identity or handle
+    _latest_of_kind[kind] = known
     report_rank()
     slots = iterator._pinscope_slots = Slots(handle)
     return slots
@@ -139,12 +146,15 @@ def _on_own_fetch(iterator: Any, *_: Any) -> None:
 def _on_own_fetched(batch: Any, iterator: Any, *_: Any) -> None:
     if slots := _slots_of(iterator):
         succeeded = batch is not bridge.FAILED
-        # Tells the batch from what the data set made for itself meanwhile, such as a cache.
-        label_inputs(batch)
+        tensors, is_all = tensors_in([batch])
+        if is_all:
+            # Tells the batch from what the data set made for itself meanwhile, such as a cache.
+            label(tensors, bridge.MODEL_INPUT)
+            bridge.batch_bytes(slots.handle, dense_bytes(tensors))
         bridge.api.batch_event(slots.handle, iterator._num_yielded, bridge.FETCH_END, 0)
         slots.take_out(iterator._num_yielded, bridge.HAND_OVER if succeeded else bridge.DROP)
         bridge.api.loader_event(slots.handle, bridge.WAIT_END)
-        if not succeeded:
+        if not succeeded and isinstance(sys.exc_info()[1], StopIteration):
             bridge.api.loader_event(slots.handle, bridge.CLOSE)
 
 

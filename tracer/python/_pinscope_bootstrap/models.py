@@ -3,6 +3,7 @@
 The tracer calls `observe` early in each call of a model; see stacks/model_calls.h.
 """
 
+import itertools
 import weakref
 from collections.abc import Iterator
 from types import CellType
@@ -13,20 +14,26 @@ from torch.nn import Module
 
 from _pinscope_bootstrap import bridge
 from _pinscope_bootstrap.rank import report_rank
-from _pinscope_bootstrap.tensors import impls_of, label_inputs
+from _pinscope_bootstrap.tensors import label, tensors_in
 
 # A model whose forward makes modules would otherwise be gone through on every call.
 _MAX_DESCRIPTIONS = 8
 
 
-class Described:
-    def __init__(self, root: Module, is_tree: bool) -> None:
+class Model:
+    """An outermost module."""
+
+    _numbers = itertools.count(1)
+
+    def __init__(self, root: Module, has_parts: bool) -> None:
         # A lone module that is made anew in each step, as a loss often is, keeps its id.
-        self.reference = weakref.ref(root, bridge.forget_modules if is_tree else None)
-        self.times = 0
+        self.root = weakref.ref(root, bridge.forget_modules if has_parts else None)
+        self.number = next(self._numbers)
+        self.parts: set[int] = set()
+        self.epoch = self.descriptions = 0
 
 
-_described: dict[int, Described] = {}
+_models: dict[int, Model] = {}
 
 
 def _members(module: Module, table: str) -> list[tuple[str, Any]]:
@@ -48,19 +55,31 @@ def _describe(root: Module, seen: set[int]) -> None:
     modules = list(_walk(root, "", seen))
     if not modules:
         return
-    described = _described.get(id(root))
-    if described is None or described.reference() is not root:
-        for key in [key for key, old in _described.items() if old.reference() is None]:
-            del _described[key]
-        described = _described[id(root)] = Described(root, is_tree=len(modules) > 1)
-    described.times += 1
-    if described.times > _MAX_DESCRIPTIONS:
+    for key in [key for key, known in _models.items() if known.root() is None]:
+        del _models[key]
+    # A part of another model, or a slice of one, takes the names that it has there.
+    parts = {id(module) for _, module in modules}
+    for key, other in list(_models.items()):
+        if key not in parts and other.parts & parts and (whole := other.root()) is not None:
+            _name(other, list(_walk(whole, "", set())))
+            modules = [entry for entry in modules if id(entry[1]) not in other.parts]
+    if modules and modules[0][1] is root:
+        if id(root) not in _models:
+            _models[id(root)] = Model(root, has_parts=len(modules) > 1)
+        _name(_models[id(root)], modules)
+
+
+def _name(model: Model, modules: list[tuple[str, Module]]) -> None:
+    if model.epoch != (epoch := bridge.module_epoch()):
+        model.epoch, model.descriptions = epoch, 0
+    model.descriptions += 1
+    if model.descriptions > _MAX_DESCRIPTIONS:
         return
+    model.parts = {id(module) for _, module in modules}
     for path, module in modules:
-        bridge.name_module(module, root, bridge.encode(path))
+        bridge.name_module(module, model.number, bridge.encode(path))
     for table, use in (("_parameters", bridge.PARAMETER), ("_buffers", bridge.BUFFER)):
-        tensors = (tensor for _, module in modules for _, tensor in _members(module, table))
-        bridge.label_tensors(impls_of(tensors), use)
+        label((tensor for _, module in modules for _, tensor in _members(module, table)), use)
 
 
 def _describe_owners(owners: list[Any]) -> None:
@@ -81,7 +100,7 @@ def _describe_owners(owners: list[Any]) -> None:
 def observe(_model: Module, args: Any, kwargs: Any, owners: list[Any] | None) -> None:
     if owners is not None:
         _describe_owners(owners)
-    label_inputs(*args, *kwargs.values())
+    label(tensors_in((*args, *kwargs.values()))[0], bridge.MODEL_INPUT)
 
 
 def install() -> None:

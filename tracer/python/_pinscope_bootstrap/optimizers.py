@@ -7,19 +7,13 @@ import torch
 from torch.optim import Optimizer
 
 from _pinscope_bootstrap import bridge
-from _pinscope_bootstrap.tensors import impls_of, tensors_in
+from _pinscope_bootstrap.tensors import label, tensors_in
 
 _steps: dict[int, int] = {}
 
 
-def _label(optimizer: Optimizer) -> None:
-    parameters = [tensor for group in optimizer.param_groups for tensor in group["params"]]
-    bridge.label_tensors(impls_of(parameters), bridge.PARAMETER)
-    with torch._C.DisableTorchFunction():
-        gradients = [tensor.grad for tensor in parameters if tensor.is_leaf]
-    bridge.label_tensors(impls_of(gradients), bridge.GRADIENT)
-    state = [tensor for entry in list(optimizer.state.values()) for tensor in tensors_in([entry])]
-    bridge.label_tensors(impls_of(state), bridge.OPTIMIZER_STATE)
+def _parameters(optimizer: Optimizer) -> list[torch.Tensor]:
+    return [tensor for group in optimizer.param_groups for tensor in group["params"]]
 
 
 @bridge.harmless("optimizers")
@@ -28,8 +22,16 @@ def _begin(optimizer: Optimizer) -> None:
     steps = _steps[id(optimizer)] = _steps.get(id(optimizer), 0) + 1
     # A label lasts for the life of its block, and state that a step makes is known by outliving
     # it. So this is needed only now and then, for tensors that were given new storage.
-    if steps & (steps - 1) == 0:
-        _label(optimizer)
+    is_due = steps & (steps - 1) == 0
+    if is_due:
+        label(_parameters(optimizer), bridge.PARAMETER)
+        for entry in list(optimizer.state.values()):
+            label(tensors_in([entry])[0], bridge.OPTIMIZER_STATE)
+    # Gradients may be sparse, or assigned by hand.
+    if not bridge.gradients_were_labelled() or is_due:
+        with torch._C.DisableTorchFunction():
+            gradients = [tensor.grad for tensor in _parameters(optimizer) if tensor.is_leaf]
+        label(gradients, bridge.GRADIENT)
 
 
 @bridge.harmless("optimizers")

@@ -1,4 +1,4 @@
-"""Finds the TensorImpls inside Python objects, without running the job's code."""
+"""Finds and labels the tensors inside Python objects, without running the job's code."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -16,23 +16,37 @@ _MAX_DEPTH = 4
 _MAX_VALUES = 1024  # so that a whole data set or trainer passed as an argument costs little
 
 
-def impls_of(values: Iterable[Any]) -> list[int]:
-    """Of the tensors among `values`. A wrapper, such as a DTensor, gives those inside it."""
-    impls = []
+def _with_inner_tensors(values: Iterable[Any]) -> list[torch.Tensor]:
+    """A sparse tensor, or a wrapper such as a DTensor, has its memory in other tensors."""
+    tensors = []
+    for value in values:
+        if not issubclass(type(value), torch.Tensor):
+            continue
+        tensors.append(value)
+        if type(value) not in _PLAIN and hasattr(type(value), "__tensor_flatten__"):
+            names = value.__tensor_flatten__()[0]
+            tensors += _with_inner_tensors(getattr(value, name) for name in names)
+        elif type(value) in _PLAIN and value.is_sparse:
+            tensors += (value._values(), value._indices())
+    return tensors
+
+
+def label(values: Iterable[Any], use: int) -> None:
+    """Labels the storages of the tensors among `values`."""
     with torch._C.DisableTorchFunction():
-        for value in values:
-            if type(value) in _PLAIN:
-                impls.append(value._cdata)
-            elif issubclass(type(value), torch.Tensor):
-                impls.append(value._cdata)
-                if hasattr(type(value), "__tensor_flatten__"):
-                    names = value.__tensor_flatten__()[0]
-                    impls += impls_of(getattr(value, name) for name in names)
-    return impls
+        tensors = _with_inner_tensors(values)
+        bridge.label_tensors([tensor._cdata for tensor in tensors], use)
 
 
-def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
-    """Looks through containers and plain objects, such as a graph library's batch."""
+def dense_bytes(tensors: Iterable[torch.Tensor]) -> int:
+    with torch._C.DisableTorchFunction():
+        distinct = {id(tensor): tensor for tensor in tensors if type(tensor) in _PLAIN}
+        return sum(t.nbytes for t in distinct.values() if t.layout == torch.strided)
+
+
+def tensors_in(values: Iterable[Any]) -> tuple[list[torch.Tensor], bool]:
+    """Looks through containers and plain objects, such as a graph library's batch. Also says
+    whether it saw all that there is."""
     found = []
     level, budget = list(values), _MAX_VALUES
     for _ in range(_MAX_DEPTH + 1):
@@ -44,13 +58,9 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
             elif kind not in _SCALARS and len(below) < budget:
                 below += islice(_items_of(value), budget - len(below))
         if not below:
-            break
+            return found, budget > 0
         level, budget = below, budget - len(below)
-    return found
-
-
-def label_inputs(*values: Any) -> None:
-    bridge.label_tensors(impls_of(tensors_in(values)), bridge.MODEL_INPUT)
+    return found, False
 
 
 def _items_of(value: Any) -> Iterable[Any]:
