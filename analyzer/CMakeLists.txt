@@ -8,6 +8,9 @@ add_library(pinscope_analyzer STATIC
   code/frame_rules.cpp
   code/stream_code.cpp
   code/symbolizer.cpp
+  import/pickle.cpp
+  import/snapshot.cpp
+  import/snapshot_stacks.cpp
   ledger/ledger.cpp
   ledger/saved_set.cpp
   model/memory_model.cpp

@@ -39,7 +39,9 @@ void add_run(CLI::App& app, RunOptions& options) {
 void add_report(CLI::App& app, ReportOptions& options) {
   CLI::App& report = *app.add_subcommand("report", "Say who held the memory in a trace");
   report.footer("Example: pinscope report train.pinscope --json report.json");
-  report.add_option("TRACE", options.trace, "A folder that `pinscope run` made")
+  report
+      .add_option("TRACE", options.trace,
+                  "A folder that `pinscope run` made, or a PyTorch snapshot")
       ->required()
       ->option_text(" ");
   report.add_option("--json", options.json, "Also write JSON; with -, print only that")

@@ -42,8 +42,8 @@ std::string_view name_of(Space space) {
 }
 
 std::string_view name_of(Phase phase) {
-  constexpr std::array<std::string_view, 5> kNames = {"setup", "data", "forward", "backward",
-                                                      "optimizer"};
+  constexpr std::array<std::string_view, 6> kNames = {"setup",    "data",      "forward",
+                                                      "backward", "optimizer", "unknown"};
   return kNames[index(phase)];
 }
 

@@ -30,7 +30,7 @@ constexpr std::size_t index(Id id) {
 enum class Space : std::uint8_t { device, pinned, shared, cpu };
 inline constexpr std::size_t kSpaceCount = 4;
 
-enum class Phase : std::uint8_t { setup, data, forward, backward, optimizer };
+enum class Phase : std::uint8_t { setup, data, forward, backward, optimizer, unknown };
 
 enum class Role : std::uint8_t {
   parameters,

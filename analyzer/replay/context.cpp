@@ -97,6 +97,7 @@ Purpose purpose_at_birth(const Where& where, const Context& context) {
       return stack.purpose != Purpose::unknown ? stack.purpose : Purpose::optimizer_temporary;
     case Phase::setup:
     case Phase::forward:
+    case Phase::unknown:
       break;
   }
   if (stack.purpose != Purpose::unknown) return stack.purpose;

@@ -36,6 +36,7 @@ std::string_view what_is_missing(std::string_view hook) {
 std::vector<std::string> reasons_cut_short(const Job& job, const Report& report) {
   std::vector<std::string> reasons;
   const Run& run = job.run;
+  if (report.run.mode == Mode::import) return reasons;
   if (run.launcher_truncated) {
     reasons.emplace_back("the launcher's file is truncated, so how the job ended is not known");
   } else if (!run.end) {
@@ -108,7 +109,7 @@ void add_caveats(const Job& job, Report& report) {
     caveats.push_back(fmt::format("The run was cut short: {}.", reasons[i]));
   }
 
-  if (report.run.is_dry_run) {
+  if (report.run.mode == Mode::dry_run) {
     caveats.emplace_back(
         "This is a prediction from a dry run: PyTorch's allocators ran, and no kernel did.");
   }
@@ -121,7 +122,8 @@ void add_caveats(const Job& job, Report& report) {
         fmt::format("{} could not be seen: {}.", what_is_missing(hook.hook), hook.reason));
   }
 
-  if (!any_process(job, &Process::has_stream) && report.run.complete) {
+  if (!any_process(job, &Process::has_stream) && report.run.complete &&
+      report.run.mode != Mode::import) {
     caveats.emplace_back(
         "No process made a tensor or called CUDA. If one should have, it may be statically linked, "
         "in a container, or started without LD_PRELOAD.");

@@ -16,15 +16,17 @@ Json known(const std::optional<Value>& value) {
 }
 Json known(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json known_id(std::uint32_t pid) { return pid == 0 ? Json() : Json(pid); }
+
 Json json_of(const SourceLocation& where) {
   return {{"file", where.file}, {"line", where.line}, {"source", known(where.text)}};
 }
 
 Json json_of(const MomentReport& moment) {
   return {{"seconds", moment.seconds},
-          {"pid", moment.pid},
+          {"pid", known_id(moment.pid)},
           {"step", known(moment.step)},
-          {"phase", name_of(moment.phase)}};
+          {"phase", moment.phase == Phase::unknown ? Json() : Json(name_of(moment.phase))}};
 }
 
 Json json_of(const FrameReport& frame) {
@@ -87,7 +89,7 @@ Json json_of(const FailedCallReport& failed) {
 
 Json json_of(const Host& host) {
   const bool counts_kills = host.first_oom_kills && host.last_oom_kills;
-  return {{"host", host.name},
+  return {{"host", known(host.name)},
           {"peak_pss_bytes", known(host.peak_pss)},
           {"memory_bytes", known(host.memory_total)},
           {"least_available_bytes", known(host.least_available)},
@@ -138,7 +140,7 @@ Json json_of(const MemoryReport& memory) {
   const auto if_seen = [&](const Json& value) { return memory.blocks_are_unseen ? Json() : value; };
   const bool has_segments = memory.space == Space::device || memory.space == Space::pinned;
   return {{"space", name_of(memory.space)},
-          {"host", memory.host},
+          {"host", known(memory.host)},
           {"device", known(memory.device)},
           {"gpu_uuid", known(memory.gpu_uuid)},
           {"gpu_name", known(memory.gpu_name)},
@@ -160,9 +162,9 @@ Json json_of(const MemoryReport& memory) {
 Json json_of(const ProcessReport& process) {
   using format::CopyDirection;
   constexpr std::array<std::string_view, 3> kKinds = {"main", "worker", "other"};
-  return {{"host", process.host},
-          {"pid", process.pid},
-          {"parent_pid", process.parent_pid == 0 ? Json() : Json(process.parent_pid)},
+  return {{"host", known(process.host)},
+          {"pid", known_id(process.pid)},
+          {"parent_pid", known_id(process.parent_pid)},
           {"name", known(process.name)},
           {"kind", kKinds[index(process.kind)]},
           {"rank", known(process.rank)},
@@ -209,11 +211,12 @@ Json json_of(const FailureReport& failure) {
 }
 
 Json json_of(const RunReport& run) {
+  constexpr std::array<std::string_view, 3> kModes = {"real", "dry-run", "import"};
   return {{"complete", run.complete},
           {"exit_code", known(run.exit_code)},
           {"signal", known(run.signal)},
-          {"mode", run.is_dry_run ? "dry-run" : "real"},
-          {"steps", run.steps},
+          {"mode", kModes[index(run.mode)]},
+          {"steps", known(run.steps)},
           {"steps_from", run.steps_from ? Json(name_of(*run.steps_from)) : Json()},
           {"seconds", run.seconds},
           {"command", run.command},

@@ -38,7 +38,7 @@ std::vector<ProcessKind> kinds_of_processes(const Job& job) {
   // A script that only makes tensors is the main process too, unless it works with one that loops.
   for (const Process& process : job.processes) {
     if (kinds[index(process.id)] != ProcessKind::other || starts_a_loop[index(process.id)] ||
-        process.blocks == 0) {
+        process.memories.empty()) {
       continue;
     }
     bool helps = false;

@@ -13,6 +13,11 @@ std::string property(const Properties& properties, std::string_view key) {
   return entry == properties.end() ? "" : entry->second;
 }
 
+Mode mode_of(const Job& job) {
+  const std::string mode = property(job.run.properties, "mode");
+  return mode == "dry-run" ? Mode::dry_run : mode == "import" ? Mode::import : Mode::real;
+}
+
 bool is_blind(const Report& report, std::string_view hook) {
   return std::ranges::count(report.blind, hook, &BlindHook::hook) != 0;
 }
@@ -31,7 +36,7 @@ void finish_memories(const Report& report, std::vector<MemoryReport>& memories) 
 
 std::vector<MemoryReport> job_memories(const Job& job) {
   std::vector<Memory> memories = job.memories;
-  for (std::size_t host = 0; host < job.hosts.size(); ++host) {
+  for (std::size_t host = 0; host < job.hosts.size() && mode_of(job) != Mode::import; ++host) {
     for (const Space space : {Space::pinned, Space::shared, Space::cpu}) {
       const bool is_used = std::ranges::any_of(job.memories, [&](const Memory& memory) {
         return memory.space == space && index(memory.host) == host;
@@ -55,7 +60,7 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
                           .traffic = process.traffic};
   if (kind != ProcessKind::other) report.rank = rank_of(job, process);
   if (process.worker_of) report.worker = process.worker_of->worker;
-  if (kind == ProcessKind::main) {
+  if (kind == ProcessKind::main && mode_of(job) != Mode::import) {
     const std::optional<StepSign> sign = process.steps.best_sign();
     report.steps = sign ? process.steps[*sign] : 0;
   }
@@ -138,10 +143,11 @@ std::string_view name_of(format::CudaCall call) {
 }
 
 RunReport describe_run(const Job& job, const std::vector<ProcessReport>& processes) {
-  RunReport run = {.is_dry_run = property(job.run.properties, "mode") == "dry-run",
+  RunReport run = {.mode = mode_of(job),
                    .seconds = static_cast<double>(job.run.duration) / 1e6,
                    .command = job.run.command,
                    .folder = property(job.run.properties, "cwd")};
+  if (run.mode != Mode::import) run.steps = 0;
   if (job.run.end) {
     run.exit_code = job.run.end->exit_code;
     run.signal = job.run.end->signal;
@@ -169,7 +175,10 @@ Report build_report(const Job& job) {
                    .dropped_events = job.run.dropped_events,
                    .blind = blind_hooks(job)};
   finish_memories(report, report.memory);
-  if (is_blind(report, "saved_tensors") || is_blind(report, "tensors")) report.autograd = {};
+  if (is_blind(report, "saved_tensors") || is_blind(report, "tensors") ||
+      mode_of(job) == Mode::import) {
+    report.autograd = {};
+  }
 
   const std::vector<ProcessKind> kinds = kinds_of_processes(job);
   for (const Process& process : job.processes) {

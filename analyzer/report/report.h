@@ -143,12 +143,14 @@ struct BlindHook {
   auto operator<=>(const BlindHook&) const = default;
 };
 
+enum class Mode : std::uint8_t { real, dry_run, import };
+
 struct RunReport {
   bool complete = false;
   std::optional<std::uint32_t> exit_code;
   std::optional<std::uint32_t> signal;
-  bool is_dry_run = false;
-  std::uint64_t steps = 0;
+  Mode mode = Mode::real;
+  std::optional<std::uint64_t> steps;
   std::optional<StepSign> steps_from;
   double seconds = 0;
   std::vector<std::string> command;

@@ -1,3 +1,4 @@
+#include "analyzer/import/snapshot.h"
 #include "analyzer/replay/replay.h"
 #include "analyzer/report/json.h"
 #include "cli/commands/commands.h"
@@ -8,6 +9,9 @@
 namespace pinscope::cli {
 
 analyzer::Report read_report(const std::string& trace) {
+  if (analyzer::looks_like_a_pickle(trace)) {
+    return analyzer::build_report(analyzer::import_snapshot(trace));
+  }
   ProgressBar bar("reading");
   return analyzer::build_report(
       analyzer::replay(format::open_trace(trace), [&](double fraction) { bar.update(fraction); }));

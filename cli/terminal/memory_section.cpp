@@ -86,11 +86,12 @@ void print_roles(Page& page, const ReportView& view, const MemoryReport& memory)
                     {detail_of(memory, role), Style::dim}});
   }
   if (small_bytes != 0) {
-    rows.push_back({{"the rest", Style::dim},
+    const bool is_one = small_roles.size() == 1;
+    rows.push_back({{std::string(is_one ? small_roles[0] : "the rest"), Style::dim},
                     human_bytes(small_bytes),
                     percent(static_cast<double>(small_bytes), whole),
                     "",
-                    {fmt::format("{}", fmt::join(small_roles, ", ")), Style::dim}});
+                    {is_one ? "" : fmt::format("{}", fmt::join(small_roles, ", ")), Style::dim}});
   }
   if (const Bytes cached = memory.at_peak[index(Role::cached)];
       cached != 0 && memory.space != Space::shared) {
@@ -167,7 +168,7 @@ void print_memories(Page& page, const ReportView& view) {
   for (std::size_t space = 0; space < seen.size(); ++space) {
     if (seen[space] == 0) unused.emplace_back(name_of(static_cast<Space>(space)));
   }
-  if (!unused.empty()) {
+  if (!unused.empty() && view.report.run.mode != analyzer::Mode::import) {
     page.blank_line();
     page.line({{fmt::format("{}  ", fmt::join(unused, ", ")), Style::bold}, "none seen"});
   }

@@ -19,6 +19,10 @@ std::size_t count_of(const analyzer::Report& report, ProcessKind kind) {
 
 void print_heading(Page& page, const ReportView& view) {
   const analyzer::RunReport& run = view.report.run;
+  if (run.mode == analyzer::Mode::import) {
+    return page.line(
+        {{"pinscope: ", Style::bold}, view.trace, {"  [a PyTorch snapshot]", Style::dim}});
+  }
   page.line({{"pinscope: ", Style::bold},
              cut_to(printable(shell_command(run.command)), page.width() - 10)});
 
@@ -26,13 +30,14 @@ void print_heading(Page& page, const ReportView& view) {
                       : run.signal  ? fmt::format("signal {}", *run.signal)
                                     : "no end recorded";
   facts += ", " + human_seconds(run.seconds);
-  if (run.steps != 0) facts += ", " + counted(run.steps, "step");
+  if (run.steps > 0U) facts += ", " + counted(*run.steps, "step");
   if (const std::size_t mains = count_of(view.report, ProcessKind::main); mains > 1) {
     facts += fmt::format(", {} main processes", mains);
   }
   if (!run.torch_version.empty()) facts += ", PyTorch " + run.torch_version;
   Row row = {{"  " + facts, Style::dim}};
-  if (run.is_dry_run) row.emplace_back("  [dry run: predicted, not measured]", Style::warning);
+  if (run.mode == analyzer::Mode::dry_run)
+    row.emplace_back("  [dry run: predicted, not measured]", Style::warning);
   if (!run.complete) row.emplace_back("  [cut short]", Style::error);
   page.line(row);
 }
@@ -145,6 +150,7 @@ std::string ReportView::location(const analyzer::SourceLocation& where) const {
 }
 
 std::string ReportView::moment(const analyzer::MomentReport& moment) const {
+  if (moment.phase == analyzer::Phase::unknown) return "after " + human_seconds(moment.seconds);
   if (moment.phase == analyzer::Phase::data) return "while loading data";
   if (moment.phase == analyzer::Phase::setup) return "in setup";
   if (!moment.step) return fmt::format("in {}", name_of(moment.phase));
@@ -162,7 +168,8 @@ void print_report(Page& page, const ReportView& view) {
   print_loaders(page, view);
   print_autograd(page, view);
   print_hosts(page, view);
-  if (view.shows_everything) print_processes(page, view);
+  if (view.shows_everything && view.report.run.mode != analyzer::Mode::import)
+    print_processes(page, view);
   print_ending(page, view);
 }
 

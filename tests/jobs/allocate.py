@@ -34,6 +34,17 @@ def churn():
             torch.cuda.empty_cache()
 
 
+def snapshot():
+    _older = [block(3 * MIB), block(2048)]
+    torch.cuda.memory._record_memory_history(stacks="python")
+    _older.pop()
+    churn()
+    _kept = block(300 * MIB + 1)
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
+        block(1 << 40)
+    torch.cuda.memory._dump_snapshot(sys.argv[2])
+
+
 def three_blocks():
     first, _second = block(5 * MIB), block(7 * MIB)
     del first

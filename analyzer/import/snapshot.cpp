@@ -1,0 +1,280 @@
+// A snapshot has the state at its end, and a history that may start late. So the history is undone
+// to get the start, and then played through the ledger.
+
+#include "analyzer/import/snapshot.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <ranges>
+
+#include "analyzer/import/snapshot_stacks.h"
+#include "format/trace_error.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+using Id = Pickle::Id;
+
+constexpr Bytes kBlockAlignment = 512;
+constexpr Bytes kLargestSmallBlock = 1 << 20;
+constexpr Bytes kLargestSize = Bytes{1} << 48;
+constexpr std::size_t kMaxDevices = 256;
+constexpr std::size_t kMaxFailures = 100;
+
+struct Extent {
+  Bytes requested = 0;
+  Bytes allocated = 0;
+  Id entry = Id::none;  // that has its frames
+};
+
+class DeviceImport {
+ public:
+  DeviceImport(const Pickle& pickle, SnapshotStacks& stacks, Job& job, std::uint32_t device)
+      : pickle_(pickle), stacks_(stacks), job_(job), device_(device) {}
+
+  void add_final_segment(Id segment) {
+    std::uint64_t address = number(segment, "address", UINT64_MAX);
+    segments_[address] = number(segment, "total_size");
+    reserved_ += segments_[address];
+    is_expandable_ |= pickle_.is_true(pickle_.find(segment, "is_expandable"));
+    for (const Id block : pickle_.items(pickle_.find(segment, "blocks"))) {
+      const Bytes size = number(block, "size");
+      if (pickle_.text(pickle_.find(block, "state")) == "active_allocated") {
+        const Bytes requested =
+            pickle_.number(pickle_.find(block, "requested_size")).value_or(size);
+        blocks_[address] = {std::min(requested, size), size, block};
+      }
+      address += size;
+    }
+  }
+
+  void play(std::span<const Id> history) {
+    if (history.empty() && segments_.empty()) return;
+    open_accounts();
+    final_blocks_ = blocks_;
+    for (const Id entry : history | std::views::reverse) undo(entry);
+    job_.ledger.reserve(accounts_, reserved_);
+    for (const auto& [address, block] : blocks_) take(address, block);
+    for (const Id entry : history) redo(entry);
+    // A snapshot that was taken at a failure may be in the middle of a step.
+    if (job_.failures.empty() || job_.failures.back().context.phase != Phase::optimizer) {
+      end_optimizer_step();
+    }
+
+    for (const auto& [address, id] : live_) {
+      const auto final = final_blocks_.find(address);
+      sizes_disagree_ |=
+          final == final_blocks_.end() || final->second.allocated != job_.ledger[id].allocated;
+      job_.ledger.remove(id);
+    }
+  }
+
+  bool sizes_disagree() const { return sizes_disagree_; }
+
+ private:
+  std::uint64_t number(Id record, std::string_view key, std::uint64_t most = kLargestSize) const {
+    const std::optional<std::uint64_t> value = pickle_.number(pickle_.find(record, key));
+    if (!value || *value > most) {
+      throw PickleError(fmt::format("is not a memory snapshot: an entry has no valid '{}'", key));
+    }
+    return *value;
+  }
+  std::uint64_t address_of(Id entry) const { return number(entry, "addr", UINT64_MAX); }
+  std::string_view action_of(Id entry) const { return pickle_.text(pickle_.find(entry, "action")); }
+
+  static Bytes aligned(Bytes bytes) {
+    return std::max<Bytes>(1, (bytes + kBlockAlignment - 1) / kBlockAlignment) * kBlockAlignment;
+  }
+
+  void open_accounts() {
+    accounts_ = {job_.ledger.open_account(), job_.ledger.open_account()};
+    job_.processes[0].memories.push_back({job_.memories.size(), device_, accounts_});
+    job_.memories.push_back(
+        {.space = Space::device, .device = device_, .account = accounts_[kWhole]});
+  }
+
+  void undo(Id entry) {
+    const std::string_view action = action_of(entry);
+    if (action == "alloc") {
+      blocks_.erase(address_of(entry));
+    } else if (action == "free_requested") {
+      blocks_[address_of(entry)] = {number(entry, "size"), aligned(number(entry, "size"))};
+    } else if (action == "segment_alloc" || action == "segment_map") {
+      segments_.erase(address_of(entry));
+      reserved_ -= std::min(reserved_, number(entry, "size"));
+    } else if (action == "segment_free" || action == "segment_unmap") {
+      segments_[address_of(entry)] = number(entry, "size");
+      reserved_ += number(entry, "size");
+    }
+    is_expandable_ |= action == "segment_map";
+  }
+
+  // The history has only the request. The allocator does not split off a rest of 1 MiB or less.
+  Bytes block_size(std::uint64_t address, Bytes requested) const {
+    const Bytes size = aligned(requested);
+    auto segment = segments_.upper_bound(address);
+    if (size <= kLargestSmallBlock || is_expandable_ || segment == segments_.begin()) return size;
+    --segment;
+    std::uint64_t end = segment->first + segment->second;
+    if (const auto next = blocks_.upper_bound(address); next != blocks_.end()) {
+      end = std::min(end, next->first);
+    }
+    return end >= address + size && end - address - size <= kLargestSmallBlock ? end - address
+                                                                               : size;
+  }
+
+  void take(std::uint64_t address, const Extent& extent) {
+    give_back(address);
+    const Origin origin = stacks_.origin_of(extent.entry);
+    Block block;
+    block.space = Space::device;
+    block.accounts = accounts_;
+    block.requested = extent.requested;
+    block.allocated = extent.allocated;
+    block.context = origin.context;
+    block.purpose = origin.purpose;
+    const BlockId id = live_[address] = job_.ledger.add(block, time_, {});
+    if (origin.purpose == Purpose::optimizer_temporary)
+      optimizer_blocks_.push_back(job_.ledger.ref(id));
+    if (origin.context.phase == Phase::forward) end_optimizer_step();
+  }
+
+  // What a step made and kept is state.
+  void end_optimizer_step() {
+    for (const BlockRef ref : optimizer_blocks_) {
+      if (job_.ledger.is_live(ref)) job_.ledger[ref.id].purpose = Purpose::optimizer_state;
+    }
+    optimizer_blocks_.clear();
+  }
+
+  void give_back(std::uint64_t address) {
+    if (auto block = live_.extract(address)) job_.ledger.remove(block.mapped());
+  }
+
+  void redo(Id entry) {
+    ++job_.run.events;
+    if (const std::optional<std::uint64_t> time = pickle_.number(pickle_.find(entry, "time_us"))) {
+      start_ = start_.value_or(*time);
+      time_ = *time - std::min(*time, *start_);
+      job_.run.duration = std::max(job_.run.duration, time_);
+    }
+    const std::string_view action = action_of(entry);
+    if (action == "alloc") {
+      const std::uint64_t address = address_of(entry);
+      const Bytes requested = number(entry, "size");
+      take(address, blocks_[address] = {requested, block_size(address, requested), entry});
+      ++job_.processes[0].blocks;
+    } else if (action == "free_requested") {
+      give_back(address_of(entry));
+    } else if (action == "free_completed") {
+      blocks_.erase(address_of(entry));  // until now, another stream kept it from being reused
+    } else if (action == "segment_alloc" || action == "segment_map") {
+      job_.ledger.reserve(accounts_, segments_[address_of(entry)] = number(entry, "size"));
+    } else if (action == "segment_free" || action == "segment_unmap") {
+      segments_.erase(address_of(entry));
+      const Bytes reserved = job_.ledger[accounts_[kWhole]].now.reserved;
+      job_.ledger.unreserve(accounts_, std::min(reserved, number(entry, "size")));
+    } else if (action == "oom" && job_.failures.size() < kMaxFailures) {
+      const Context context = stacks_.origin_of(entry).context;
+      job_.failures.push_back({Space::device,
+                               device_,
+                               number(entry, "size", UINT64_MAX),
+                               job_.ledger[accounts_[kWhole]].now,
+                               {time_, {}, context.phase},
+                               context});
+    }
+  }
+
+  const Pickle& pickle_;
+  SnapshotStacks& stacks_;
+  Job& job_;
+  std::uint32_t device_;
+  Accounts accounts_ = {};
+
+  std::map<std::uint64_t, Bytes> segments_;
+  std::map<std::uint64_t, Extent> blocks_;
+  std::map<std::uint64_t, Extent> final_blocks_;
+  std::map<std::uint64_t, BlockId> live_;
+  std::vector<BlockRef> optimizer_blocks_;
+  Bytes reserved_ = 0;  // at the end, and once the history is undone, at the start
+  bool is_expandable_ = false;
+  bool sizes_disagree_ = false;
+  std::optional<Microseconds> start_;
+  Microseconds time_ = 0;
+};
+
+// A list that the pickle shares could stand for more entries than any file of its size holds.
+void check_amount_of_work(const Pickle& pickle, Id segments, Id histories, std::size_t file_bytes) {
+  std::size_t entries = 0;
+  for (const Id segment : pickle.items(segments)) {
+    entries += pickle.items(pickle.find(segment, "blocks")).size();
+  }
+  for (const Id history : pickle.items(histories)) entries += pickle.items(history).size();
+  if (entries > file_bytes || pickle.items(histories).size() > kMaxDevices) {
+    throw PickleError("is not a memory snapshot: it repeats its lists");
+  }
+}
+
+Job job_of(const Pickle& pickle, std::size_t file_bytes) {
+  const Id segments = pickle.find(pickle.root(), "segments");
+  const Id histories = pickle.find(pickle.root(), "device_traces");
+  if (segments == Id::none) throw PickleError("is not a memory snapshot: it has no 'segments'");
+  check_amount_of_work(pickle, segments, histories, file_bytes);
+
+  Job job;
+  job.run.properties["mode"] = "import";
+  job.hosts.emplace_back();
+  job.processes.emplace_back();
+  SnapshotStacks stacks(pickle, job.code);
+  std::map<std::uint32_t, DeviceImport> devices;
+  const auto device = [&](std::uint64_t number) -> DeviceImport& {
+    const auto id = static_cast<std::uint32_t>(std::min<std::uint64_t>(number, kMaxDevices));
+    return devices.try_emplace(id, pickle, stacks, job, id).first->second;
+  };
+  for (const Id segment : pickle.items(segments)) {
+    device(pickle.number(pickle.find(segment, "device")).value_or(0)).add_final_segment(segment);
+  }
+  const std::span<const Id> history_of = pickle.items(histories);
+  for (std::size_t number = 0; number < history_of.size(); ++number) device(number);
+
+  bool sizes_disagree = false;
+  for (auto& [number, each] : devices) {
+    each.play(number < history_of.size() ? pickle.items(history_of[number])
+                                         : std::span<const Id>{});
+    sizes_disagree |= each.sizes_disagree();
+  }
+  const auto note = [&](const char* text) { job.run.notes.emplace_back("import", text); };
+  note(
+      "This is a PyTorch snapshot, of which only device memory is read. Roles come from stacks "
+      "alone: saved tensors show as activations, and gradients as backward_temporaries or other.");
+  if (job.run.events == 0) note("It has no history, so its peaks are its state when it was taken.");
+  if (sizes_disagree) {
+    note(
+        "Allocated sizes are worked out from requests by the allocator's usual rules, and do not "
+        "all fit this snapshot's end. Take them as estimates; requested and reserved are exact.");
+  }
+  return job;
+}
+
+}  // namespace
+
+bool looks_like_a_pickle(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error) && std::ifstream(path).get() == 0x80;
+}
+
+Job import_snapshot(const std::filesystem::path& path) {
+  try {
+    const std::uintmax_t size = std::filesystem::file_size(path);
+    if (size > Pickle::kMaxBytes) throw PickleError("is larger than the 2 GiB that are read");
+    std::string bytes(size, '\0');
+    std::ifstream file(path, std::ios::binary);
+    bytes.resize(file.read(bytes.data(), static_cast<std::streamsize>(size)).gcount());
+    return job_of(Pickle(std::move(bytes)), size);
+  } catch (const PickleError& error) {
+    throw format::TraceError(fmt::format("{} {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace pinscope::analyzer
