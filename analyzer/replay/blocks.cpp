@@ -63,7 +63,9 @@ BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
   if (block.context.module != ModuleId::none) where.state.loop_has_begun = true;
   const BlockId id = where.ledger().add(block, where.replay.time, process.steps);
 
-  if (block.purpose == Purpose::optimizer_temporary && where.thread.optimizer_depth != 0) {
+  const bool in_step =
+      where.job().code[block.context.stack].in_optimizer_step || where.thread.optimizer_depth != 0;
+  if (block.purpose == Purpose::optimizer_temporary && in_step) {
     std::vector<BlockRef>& made = where.thread.optimizer_blocks;
     if (made.size() == made.capacity()) {
       std::erase_if(made, [&](BlockRef ref) { return !where.ledger().is_live(ref); });

@@ -20,9 +20,7 @@ Phase phase_of(const Where& where, const Stack& stack) {
   if (thread.is_loading) return Phase::data;
   if (!thread.running.empty() || pass_of(where) != nullptr) return Phase::backward;
   if (stack.module != ModuleId::none || !thread.modules.empty()) return Phase::forward;
-  // A Python step that raises never says that it has ended, so its frame has to be there too.
-  const bool in_step =
-      thread.optimizer_depth != 0 && (stack.in_optimizer_step || !stack.has_python);
+  const bool in_step = stack.in_optimizer_step || thread.optimizer_depth != 0;
   if ((in_step && !stack.in_closure) || stack.purpose == Purpose::optimizer_temporary) {
     return Phase::optimizer;
   }

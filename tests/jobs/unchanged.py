@@ -97,4 +97,5 @@ def compiled():
     print(counters["stats"]["unique_graphs"], sum(counters["graph_break"].values()))
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

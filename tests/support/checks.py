@@ -137,7 +137,7 @@ def custom_function(bench):
 def unchanged(arguments, bench):
     plain = bench.untraced("unchanged.py", *arguments)
     traced = bench.job("unchanged.py", *arguments)
-    assert traced.done.stdout == plain.stdout
+    assert traced.done.stdout == plain.stdout, (traced.done.stdout, plain.stdout)
     assert traced.report["tracer"]["blind"] == [] and traced.report["run"]["steps"] >= 3
     return {}
 

@@ -1,4 +1,8 @@
-"""Optimizer steps, and the parameters and state that they show."""
+"""Optimizer steps, and the parameters and state that they show.
+
+There is no hook before a step: on some versions any such hook changes what Dynamo compiles. A
+step's blocks are known by its frame in their stacks.
+"""
 
 from importlib import import_module
 from typing import Any
@@ -17,8 +21,9 @@ def _parameters(optimizer: Optimizer) -> list[torch.Tensor]:
 
 
 @bridge.harmless("optimizers")
-def _begin(optimizer: Optimizer) -> None:
-    bridge.api.begin(bridge.OPTIMIZER_SCOPE, None)
+def _record_step(optimizer: Optimizer) -> None:
+    bridge.api.end(bridge.OPTIMIZER_SCOPE)
+    bridge.optimizer_stepped(id(optimizer))
     steps = _steps[id(optimizer)] = _steps.get(id(optimizer), 0) + 1
     # A label lasts for the life of its block, and state that a step makes is known by outliving
     # it. So this is needed only now and then, for tensors that were given new storage.
@@ -34,28 +39,14 @@ def _begin(optimizer: Optimizer) -> None:
         label(gradients, bridge.GRADIENT)
 
 
-@bridge.harmless("optimizers")
-def _end(optimizer: Optimizer) -> None:
-    bridge.api.end(bridge.OPTIMIZER_SCOPE)
-    bridge.optimizer_stepped(id(optimizer))
-
-
-# Dynamo follows a compiled step into these hooks, and must find nothing in them to break on.
-def _before_step(optimizer: Optimizer, _args: Any, _kwargs: Any) -> None:
-    if not torch.compiler.is_dynamo_compiling():
-        _uncompiled(_begin, optimizer)
-
-
 def _after_step(optimizer: Optimizer, _args: Any, _kwargs: Any) -> None:
-    if not torch.compiler.is_dynamo_compiling():
-        _uncompiled(_end, optimizer)
-
-
-def _uncompiled(hook: Any, optimizer: Optimizer) -> None:
+    # Dynamo follows a compiled step into this hook, and must find nothing in it to break on.
+    if torch.compiler.is_dynamo_compiling():
+        return
     set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
     compiler = set_eval_frame(None)
     try:
-        hook(optimizer)
+        _record_step(optimizer)
     finally:
         set_eval_frame(compiler)
 
@@ -63,5 +54,4 @@ def _uncompiled(hook: Any, optimizer: Optimizer) -> None:
 def install() -> None:
     # torch.optim deletes this submodule's name.
     hooks = import_module("torch.optim.optimizer")
-    hooks.register_optimizer_step_pre_hook(_before_step)
     hooks.register_optimizer_step_post_hook(_after_step)
