@@ -158,7 +158,7 @@ RunReport describe_run(const Job& job, const std::vector<ProcessReport>& process
       run.python_version = property(process.properties, "python");
     }
     if (processes[index(process.id)].steps > run.steps) {
-      run.steps = *processes[index(process.id)].steps;
+      run.steps = processes[index(process.id)].steps;
       run.steps_from = process.steps.best_sign();
     }
   }
