@@ -34,13 +34,14 @@ def test_it_needs_only_glibc_and_has_no_search_path():
     assert "PATH)" not in dynamic
 
 
-def test_it_exports_only_cuda_names():
+def test_it_exports_only_cuda_names_and_its_pinned_total():
     exported = symbols(LIBRARY, "--defined-only")
     cuda_name = re.compile(
         r"(__)?cu(da|blas|dnn|fft|pti|rand|solver|sparse)?[A-Z]|nccl|nv(ml|shmem)"
     )
     assert "cudaMalloc" in exported
-    assert [name for name in exported if not cuda_name.match(name)] == []
+    others = [name for name in exported if not cuda_name.match(name)]
+    assert others == ["pinscope_dry_run_pinned_bytes"]
 
 
 def test_its_own_calls_cannot_be_interposed():

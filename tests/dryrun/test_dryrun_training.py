@@ -19,7 +19,7 @@ def run():
 
 def test_nothing_in_ordinary_training_is_refused(run):
     assert run.texts("unsupported") == []
-    assert "pinscope" not in run.stderr
+    assert "pinscope: dry run:" not in run.stderr
 
 
 def test_mlp(run):
