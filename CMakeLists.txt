@@ -8,6 +8,10 @@ include(cmake/Project.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
+add_library(pinscope_fmt STATIC cmake/fmt.cpp)
+target_include_directories(pinscope_fmt SYSTEM PUBLIC
+  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+
 add_subdirectory(format)
 add_subdirectory(tracer)
 add_subdirectory(dryrun)

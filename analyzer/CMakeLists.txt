@@ -8,12 +8,14 @@ add_library(pinscope_analyzer STATIC
   code/frame_rules.cpp
   code/stream_code.cpp
   code/symbolizer.cpp
+  history/history.cpp
   import/pickle.cpp
   import/snapshot.cpp
   import/snapshot_stacks.cpp
   ledger/ledger.cpp
   ledger/saved_set.cpp
   model/memory_model.cpp
+  model/quantities.cpp
   replay/accounts.cpp
   replay/autograd.cpp
   replay/batches.cpp
@@ -27,12 +29,20 @@ add_library(pinscope_analyzer STATIC
   replay/replay.cpp
   replay/segments.cpp
   replay/shared_memory.cpp
+  replay/usage.cpp
   report/caveats.cpp
   report/describe.cpp
+  report/finding.cpp
   report/json.cpp
   report/memory_report.cpp
+  report/post_mortem.cpp
   report/process_kinds.cpp
   report/report.cpp)
 target_link_libraries(pinscope_analyzer
   PUBLIC pinscope_format tsl::robin_map
   PRIVATE nlohmann_json::nlohmann_json ${PINSCOPE_DW_LIBRARY})
+
+add_subdirectory(compare)
+add_subdirectory(export)
+add_subdirectory(findings)
+add_subdirectory(whatif)

@@ -2,9 +2,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_library(pinscope_cli STATIC
+  ci/summaries.cpp
+  commands/check.cpp
+  commands/diff.cpp
   commands/doctor.cpp
+  commands/export.cpp
+  commands/inputs.cpp
   commands/report.cpp
   commands/run.cpp
+  commands/whatif.cpp
   doctor/checks.cpp
   launch/environment.cpp
   launch/gpu_models.cpp
@@ -17,12 +23,15 @@ add_library(pinscope_cli STATIC
   sampling/process_tree.cpp
   sampling/sampler.cpp
   terminal/autograd_section.cpp
+  terminal/findings_section.cpp
   terminal/loader_section.cpp
   terminal/memory_section.cpp
   terminal/page.cpp
   terminal/progress_bar.cpp
   terminal/report_page.cpp
   terminal/text.cpp
+  terminal/whatif_page.cpp
+  typed_changes.cpp
   typed_values.cpp)
 target_link_libraries(pinscope_cli PUBLIC pinscope_analyzer PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(pinscope_cli PUBLIC PINSCOPE_VERSION="${PROJECT_VERSION}")

@@ -36,25 +36,100 @@ void add_run(CLI::App& app, RunOptions& options) {
   run.add_flag("-q,--quiet", options.quiet, "Record, and print no report");
 }
 
-void add_report(CLI::App& app, ReportOptions& options) {
-  CLI::App& report = *app.add_subcommand("report", "Say who held the memory in a trace");
-  report.footer("Example: pinscope report train.pinscope --json report.json");
-  report
-      .add_option("TRACE", options.trace,
-                  "A folder that `pinscope run` made, or a PyTorch snapshot")
+void add_trace(CLI::App& command, std::string& trace) {
+  command.add_option("TRACE", trace, "A folder that `pinscope run` made, or a PyTorch snapshot")
       ->required()
       ->option_text(" ");
-  report.add_option("--json", options.json, "Also write JSON; with -, print only that")
-      ->type_name("FILE");
+}
+
+void add_json(CLI::App& command, std::optional<std::string>& file) {
+  command.add_option("--json", file, "Also write JSON; with -, print only that")->type_name("FILE");
+}
+
+// One value each time, so that TRACE can come after it.
+void add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                  const std::string& shape, const std::string& help) {
+  command.add_option(name, values, help)->allow_extra_args(false)->option_text(shape);
+}
+
+void add_report(CLI::App& app, ReportOptions& options) {
+  CLI::App& report = *app.add_subcommand("report", "Say who held the memory, and what to change");
+  report.footer("Example: pinscope report train.pinscope --json report.json");
+  add_trace(report, options.trace);
+  add_json(report, options.json);
   report.add_flag("-a,--all", options.all, "Show every row, and each process");
+}
+
+void add_whatif(CLI::App& app, WhatIfOptions& options) {
+  CLI::App& whatif =
+      *app.add_subcommand("whatif", "Predict a change without running the job again");
+  whatif.footer(
+      "Keys: num_workers, prefetch_factor, batch_size, pin_memory, offload, checkpoint,\n"
+      "gradient_as_bucket_view, expandable_segments, shard, ranks_per_host\n"
+      "Example: pinscope whatif train.pinscope --set prefetch_factor=1 --fit host=256GiB");
+  add_trace(whatif, options.trace);
+  add_repeated(whatif, "--set", options.settings, "KEY=VALUE", "A change; may be repeated");
+  whatif
+      .add_option("--fit", options.fit, "How many ranks fit host=SIZE, or what batch device=SIZE")
+      ->type_name("SPACE=SIZE");
+  whatif.add_option("--loader", options.loader, "Change only this one of loaders[], from 0")
+      ->option_text("N");
+  add_json(whatif, options.json);
+}
+
+void add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App& check =
+      *app.add_subcommand("check", "Fail on budgets, regressions or findings, for CI");
+  check.footer(
+      "Exits with 1 if a check fails.\n"
+      "Example: pinscope check train.pinscope --budget device=40GiB --fail-on warning");
+  check.add_option("TRACE", options.trace, "A trace, a JSON report or a PyTorch snapshot")
+      ->required()
+      ->option_text(" ");
+  add_repeated(check, "--budget", options.budgets, "SPACE[.ROLE]=SIZE",
+               "The most that a space may reserve, or a role hold at its peak; may be repeated");
+  check.add_option("--baseline", options.baseline, "An earlier report that peaks may not exceed")
+      ->type_name("REPORT.json");
+  check.add_option("--tolerance", options.tolerance, "Growth allowed over it, as 2% or 64MiB")
+      ->type_name("AMOUNT");
+  add_repeated(check, "--fail-on", options.fail_on, "ID|SEVERITY",
+               "A finding, or all from a severity up; may be repeated");
+  check.add_option("--junit", options.junit, "Also write JUnit XML")->type_name("FILE");
+  check.add_option("--markdown", options.markdown, "Also write a Markdown summary")
+      ->type_name("FILE");
+  add_json(check, options.json);
+}
+
+void add_diff(CLI::App& app, DiffOptions& options) {
+  CLI::App& diff = *app.add_subcommand("diff", "Explain a change by role, module and line");
+  diff.footer("Example: pinscope diff main.json branch.pinscope");
+  diff.add_option("BEFORE", options.before, "A trace, a JSON report or a PyTorch snapshot")
+      ->required()
+      ->option_text(" ");
+  diff.add_option("AFTER", options.after, "Another")->required()->option_text(" ");
+  add_json(diff, options.json);
+  diff.add_flag("-a,--all", options.all, "Show every row");
+}
+
+void add_export(CLI::App& app, ExportOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("export", "Write a trace for Perfetto or PyTorch's viewer");
+  command.footer("Example: pinscope export train.pinscope --format perfetto -o train.json");
+  add_trace(command, options.trace);
+  command.add_option("--format", options.format, "perfetto or torch-snapshot")
+      ->required()
+      ->option_text("FORMAT");
+  command.add_option("-o,--output", options.output, "The file to write, or -")
+      ->required()
+      ->option_text("FILE");
+  command.add_option("--rank", options.rank, "Only this rank and its workers")->option_text("N");
 }
 
 void add_doctor(CLI::App& app, DoctorOptions& options) {
   CLI::App& doctor = *app.add_subcommand("doctor", "Say which hooks work with a PyTorch");
   doctor.usage("pinscope doctor [OPTIONS] [-- PYTHON]");
   doctor.footer("Example: pinscope doctor -- .venv/bin/python");
-  doctor.add_option("--json", options.json, "Also write JSON; with -, print only that")
-      ->type_name("FILE");
+  add_json(doctor, options.json);
 }
 
 [[noreturn]] void refuse(const std::string& what, const std::string& typed,
@@ -125,9 +200,17 @@ int dispatch(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
   RunOptions run;
   ReportOptions report;
+  WhatIfOptions whatif;
+  CheckOptions check;
+  DiffOptions diff;
+  ExportOptions exported;
   DoctorOptions doctor;
   add_run(app, run);
   add_report(app, report);
+  add_whatif(app, whatif);
+  add_check(app, check);
+  add_diff(app, diff);
+  add_export(app, exported);
   add_doctor(app, doctor);
 
   run.command = doctor.python = take_job_command(app, words);
@@ -139,6 +222,10 @@ int dispatch(std::vector<std::string> words) {
   }
   if (app.got_subcommand("run")) return run_command(run);
   if (app.got_subcommand("report")) return report_command(report);
+  if (app.got_subcommand("whatif")) return whatif_command(whatif);
+  if (app.got_subcommand("check")) return check_command(check);
+  if (app.got_subcommand("diff")) return diff_command(diff);
+  if (app.got_subcommand("export")) return export_command(exported);
   if (app.got_subcommand("doctor")) return doctor_command(doctor);
   write_to(stderr, app.help());
   return kBadInput;

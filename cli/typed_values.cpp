@@ -37,12 +37,37 @@ std::optional<double> bytes_in(const std::string& unit) {
   return std::nullopt;
 }
 
+}  // namespace
+
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
-}  // namespace
+std::pair<std::string, std::optional<std::string>> split_pair(std::string_view text) {
+  const std::size_t sign = text.find('=');
+  if (sign == std::string_view::npos) return {std::string(trimmed(text)), std::nullopt};
+  return {std::string(trimmed(text.substr(0, sign))), std::string(trimmed(text.substr(sign + 1)))};
+}
+
+std::size_t one_of(std::string_view typed, std::span<const std::string> names,
+                   std::string_view kind) {
+  const auto plain = [](std::string_view name) {
+    std::string text = lower_case(trimmed(name));
+    std::ranges::replace(text, '-', '_');
+    return text;
+  };
+  const auto name = std::ranges::find(names, plain(typed), plain);
+  if (name != names.end()) return name - names.begin();
+  const std::string close =
+      nearest(typed, names)
+          .value_or(*std::ranges::min_element(names, {}, [&](const std::string& other) {
+            return plain(other).find(plain(typed)) != std::string::npos
+                       ? 0
+                       : edit_distance(plain(typed), plain(other));
+          }));
+  throw UserError(fmt::format("'{}' is not a {}; did you mean {}?", typed, kind, close));
+}
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);

@@ -131,6 +131,11 @@ struct Save {
   Saver saver;
   PINSCOPE_RECORD(12, address, bytes, saver)
 };
+// Comes before the Save of a tensor that is smaller or larger than its storage.
+struct SaveView {
+  u64 bytes;
+  PINSCOPE_RECORD(17, bytes)
+};
 struct NodeBegin {
   NodeAddress node;
   PINSCOPE_RECORD(13, node)
@@ -212,7 +217,7 @@ struct AllocatorReserved {
   u64 bytes;
   PINSCOPE_RECORD(39, device, bytes)
 };
-enum class Allocator : std::uint8_t { device, pinned, cpu };
+enum class Allocator : std::uint8_t { device, pinned, cpu, shared };
 struct OutOfMemory {
   Allocator allocator;
   u32 device;
@@ -264,6 +269,12 @@ struct Step {
   StepSource source;
   u64 object;  // which optimizer or module
   PINSCOPE_RECORD(46, source, object)
+};
+
+// Python's cycle collector runs on this thread.
+struct Collection {
+  bool begins;
+  PINSCOPE_RECORD(60, begins)
 };
 
 // Loaders. A handle stands for one set of queues; handles with one identity are one loader.
@@ -318,7 +329,41 @@ struct BatchBytes {
   PINSCOPE_RECORD(59, handle, bytes)
 };
 
+// Where the fetching thread's time went, for a fetch that follows a slow one.
+struct FetchCost {
+  u32 handle;
+  u64 wall_us;
+  u64 cpu_us;
+  std::optional<u64> runnable_us;  // waiting for a core
+  PINSCOPE_RECORD(61, handle, wall_us, cpu_us, runnable_us)
+};
+
+// How workers get the data set, and its longest container of Python objects.
+struct LoaderSource {
+  u32 handle;
+  Text start_method;
+  Text container;
+  u64 objects;
+  PINSCOPE_RECORD(62, handle, start_method, container, objects)
+};
+
 // The process, and what the launcher sees of it.
+
+// As the process itself sees them, which in a container the launcher may not. 0 is unknown.
+struct Resources {
+  u64 descriptors;
+  u64 descriptor_limit;
+  u64 shm_size;
+  u64 shm_used;
+  u32 cores;
+  PINSCOPE_RECORD(63, descriptors, descriptor_limit, shm_size, shm_used, cores)
+};
+// A worker's anonymous pages, at its start and at its end.
+struct WorkerPages {
+  u64 anonymous;
+  std::optional<u64> shared_dirty;  // absent at the start, when they all are
+  PINSCOPE_RECORD(64, anonymous, shared_dirty)
+};
 
 struct Property {
   Text key;
@@ -346,8 +391,11 @@ struct ProcessSample {
   u64 cpu_us;
   std::optional<u64> read_bytes;
   std::optional<u64> storage_read_bytes;
+  std::optional<u64> file_pss;
+  std::optional<u64> anonymous;
+  std::optional<u64> shared_dirty;
   PINSCOPE_RECORD(54, pid, parent_pid, name, rss, pss, private_dirty, descriptors, descriptor_limit,
-                  cpu_us, read_bytes, storage_read_bytes)
+                  cpu_us, read_bytes, storage_read_bytes, file_pss, anonymous, shared_dirty)
 };
 struct ProcessGone {
   u32 pid;
@@ -446,7 +494,8 @@ using EventRecords =
                VirtualMemory, CudaFailure, Gpu, AllocatorReserved, OutOfMemory, SharedMap,
                SharedUnmap, SharedTransfer, ScopeBegin, ScopeEnd, Step, LoaderOpen, LoaderWorker,
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
-               HostSample, Note, RunEnd, BatchBytes>;
+               HostSample, Note, RunEnd, BatchBytes, SaveView, Collection, FetchCost, LoaderSource,
+               Resources, WorkerPages>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
                                      FrameworkFolder, Symbol, SourceLine>;
 

@@ -1,5 +1,6 @@
 add_library(pinscope-tracer MODULE
   api/annotations.cpp
+  api/fetch_cost.cpp
   api/python_bridge.cpp
   core/definitions.cpp
   core/recording.cpp

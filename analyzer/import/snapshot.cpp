@@ -17,16 +17,23 @@ namespace {
 using Id = Pickle::Id;
 
 constexpr Bytes kBlockAlignment = 512;
-constexpr Bytes kLargestSmallBlock = 1 << 20;
 constexpr Bytes kLargestSize = Bytes{1} << 48;
 constexpr std::size_t kMaxDevices = 256;
-constexpr std::size_t kMaxFailures = 100;
 
 struct Extent {
   Bytes requested = 0;
   Bytes allocated = 0;
   Id entry = Id::none;  // that has its frames
 };
+
+// The roles that `pinscope export` writes as categories.
+std::optional<Purpose> purpose_in(std::string_view category) {
+  for (std::size_t i = 0; i < kPurposeCount && !category.empty(); ++i) {
+    if (name_of(role_of(static_cast<Purpose>(i), false)) == category)
+      return static_cast<Purpose>(i);
+  }
+  return std::nullopt;
+}
 
 class DeviceImport {
  public:
@@ -55,6 +62,7 @@ class DeviceImport {
     final_blocks_ = blocks_;
     for (const Id entry : history | std::views::reverse) undo(entry);
     job_.ledger.reserve(accounts_, reserved_);
+    for (const auto& [address, bytes] : segments_) begin_segment(address, bytes);
     for (const auto& [address, block] : blocks_) take(address, block);
     for (const Id entry : history) redo(entry);
     // A snapshot that was taken at a failure may be in the middle of a step.
@@ -66,8 +74,10 @@ class DeviceImport {
       const auto final = final_blocks_.find(address);
       sizes_disagree_ |=
           final == final_blocks_.end() || final->second.allocated != job_.ledger[id].allocated;
-      job_.ledger.remove(id);
+      job_.ledger[id].ending = Ending::with_process;
+      job_.history.retire(job_.ledger, id, time_);
     }
+    end_segments(0, UINT64_MAX, true);
   }
 
   bool sizes_disagree() const { return sizes_disagree_; }
@@ -114,14 +124,14 @@ class DeviceImport {
   Bytes block_size(std::uint64_t address, Bytes requested) const {
     const Bytes size = aligned(requested);
     auto segment = segments_.upper_bound(address);
-    if (size <= kLargestSmallBlock || is_expandable_ || segment == segments_.begin()) return size;
+    if (size <= kLargestSmallRequest || is_expandable_ || segment == segments_.begin()) return size;
     --segment;
     std::uint64_t end = segment->first + segment->second;
     if (const auto next = blocks_.upper_bound(address); next != blocks_.end()) {
       end = std::min(end, next->first);
     }
-    return end >= address + size && end - address - size <= kLargestSmallBlock ? end - address
-                                                                               : size;
+    return end >= address + size && end - address - size <= kLargestSmallRequest ? end - address
+                                                                                 : size;
   }
 
   void take(std::uint64_t address, const Extent& extent) {
@@ -130,12 +140,16 @@ class DeviceImport {
     Block block;
     block.space = Space::device;
     block.accounts = accounts_;
+    block.address = address;
+    block.stream = pickle_.number(pickle_.find(extent.entry, "stream")).value_or(0);
     block.requested = extent.requested;
     block.allocated = extent.allocated;
     block.context = origin.context;
-    block.purpose = origin.purpose;
+    const std::optional<Purpose> category =
+        purpose_in(pickle_.text(pickle_.find(extent.entry, "category")));
+    block.purpose = category.value_or(origin.purpose);
     const BlockId id = live_[address] = job_.ledger.add(block, time_, {});
-    if (origin.purpose == Purpose::optimizer_temporary)
+    if (!category && origin.purpose == Purpose::optimizer_temporary)
       optimizer_blocks_.push_back(job_.ledger.ref(id));
     if (origin.context.phase == Phase::forward) end_optimizer_step();
   }
@@ -149,7 +163,37 @@ class DeviceImport {
   }
 
   void give_back(std::uint64_t address) {
-    if (auto block = live_.extract(address)) job_.ledger.remove(block.mapped());
+    if (auto block = live_.extract(address))
+      job_.history.retire(job_.ledger, block.mapped(), time_);
+  }
+
+  void begin_segment(std::uint64_t address, Bytes bytes) {
+    live_segments_[address] = {.accounts = accounts_,
+                               .address = address,
+                               .bytes = bytes,
+                               .is_for_pytorch = true,
+                               .is_mapped = is_expandable_,
+                               .born = {job_.ledger.next_tick(), time_}};
+  }
+
+  // An expandable segment can lose a part of what was mapped at once.
+  void end_segments(std::uint64_t begin, std::uint64_t end, bool is_final = false) {
+    auto entry = live_segments_.upper_bound(begin);
+    if (entry != live_segments_.begin()) --entry;
+    while (entry != live_segments_.end() && entry->first < end) {
+      SegmentLife life = entry->second;
+      const std::uint64_t life_end = life.address + life.bytes;
+      if (life_end <= begin) {
+        ++entry;
+        continue;
+      }
+      entry = live_segments_.erase(entry);
+      life.died = {job_.ledger.next_tick(), time_};
+      life.ended_with_process = is_final;
+      job_.history.segments.push_back(life);
+      if (life.address < begin) begin_segment(life.address, begin - life.address);
+      if (life_end > end) begin_segment(end, life_end - end);
+    }
   }
 
   void redo(Id entry) {
@@ -171,18 +215,21 @@ class DeviceImport {
       blocks_.erase(address_of(entry));  // until now, another stream kept it from being reused
     } else if (action == "segment_alloc" || action == "segment_map") {
       job_.ledger.reserve(accounts_, segments_[address_of(entry)] = number(entry, "size"));
+      begin_segment(address_of(entry), number(entry, "size"));
     } else if (action == "segment_free" || action == "segment_unmap") {
       segments_.erase(address_of(entry));
+      end_segments(address_of(entry), address_of(entry) + number(entry, "size"));
       const Bytes reserved = job_.ledger[accounts_[kWhole]].now.reserved;
       job_.ledger.unreserve(accounts_, std::min(reserved, number(entry, "size")));
-    } else if (action == "oom" && job_.failures.size() < kMaxFailures) {
+    } else if (action == "oom") {
       const Context context = stacks_.origin_of(entry).context;
-      job_.failures.push_back({Space::device,
-                               device_,
-                               number(entry, "size", UINT64_MAX),
-                               job_.ledger[accounts_[kWhole]].now,
-                               {time_, {}, context.phase},
-                               context});
+      job_.add_failure({Space::device,
+                        device_,
+                        number(entry, "size", UINT64_MAX),
+                        job_.ledger[accounts_[kWhole]].now,
+                        {time_, {}, context.phase},
+                        context,
+                        accounts_});
     }
   }
 
@@ -196,6 +243,7 @@ class DeviceImport {
   std::map<std::uint64_t, Extent> blocks_;
   std::map<std::uint64_t, Extent> final_blocks_;
   std::map<std::uint64_t, BlockId> live_;
+  std::map<std::uint64_t, SegmentLife> live_segments_;
   std::vector<BlockRef> optimizer_blocks_;
   Bytes reserved_ = 0;  // at the end, and once the history is undone, at the start
   bool is_expandable_ = false;
@@ -246,7 +294,8 @@ Job job_of(const Pickle& pickle, std::size_t file_bytes) {
   }
   const auto note = [&](const char* text) { job.run.notes.emplace_back("import", text); };
   note(
-      "This is a PyTorch snapshot, of which only device memory is read. Roles come from stacks "
+      "This is a PyTorch snapshot, of which only device memory is read. Unless pinscope wrote it, "
+      "roles come from stacks "
       "alone: saved tensors show as activations, and gradients as backward_temporaries or other.");
   if (job.run.events == 0) note("It has no history, so its peaks are its state when it was taken.");
   if (sizes_disagree) {

@@ -7,6 +7,11 @@ namespace pinscope::analyzer {
 // Counts changes to the ledger, and so orders them.
 using Tick = std::uint64_t;
 
+struct Instant {
+  Tick tick = 0;
+  Microseconds time = 0;
+};
+
 // Every block is in two accounts: its host's or GPU's, and its own process's share of that.
 enum Scale : std::uint8_t { kWhole, kProcess };
 using Accounts = std::array<AccountId, 2>;
@@ -54,13 +59,35 @@ struct Saver {
   bool is_second_order = false;  // made by a backward pass with create_graph
 };
 
-struct Block : Holding {
+enum class Ending : std::uint8_t {
+  freed,
+  collected,     // by Python's cycle collector
+  with_process,  // or with the trace
+};
+
+// All that is known of a block. A tick of 0 is never.
+struct BlockFacts : Holding {
   Space space = Space::cpu;
-  bool is_labelled = false;
   Accounts accounts = {};  // none for a storage that no allocator made
   std::uint64_t address = 0;
+  std::uint64_t stream = 0;
+  Tick born = 0;  // in the ledger, 0 once it is gone
+  Microseconds born_time = 0;
+
+  // From its first saver to the release of its last, which may be a moment after it is freed.
+  Tick saved_from = 0;
+  Tick saved_until = 0;
+  Tick left_slot = 0;
+  Tick became_gradient = 0;
+  std::uint32_t batch_serial = 0;   // counts the job's batches from 1, as they are dispatched
+  TextId output_of = TextId::none;  // the type of its first autograd node
+  TextId freed_in = TextId::none;   // the node that was running
+  Ending ending = Ending::freed;
+};
+
+struct Block : BlockFacts {
+  bool is_labelled = false;
   BatchId batch = BatchId::none;
-  Tick born = 0;  // 0 once it is gone
 
   // Its state at each account's peak, kept when the state changes after that peak.
   std::array<Tick, 2> kept_for_peak = {};

@@ -12,6 +12,7 @@ AccountId Ledger::open_account() {
 BlockId Ledger::add(const Block& block, Microseconds time, const StepCounts& steps) {
   const BlockId id = blocks_.add(block);
   blocks_[id].born = ++tick_;
+  blocks_[id].born_time = time;
   if (block.accounts[kWhole] == AccountId::none) return id;
   for (const AccountId account_id : block.accounts) {
     Account& account = accounts_[index(account_id)];
@@ -58,6 +59,9 @@ void Ledger::set_state(BlockId id, BlockState state) {
       block.state_at_peak[scale] = block.state;
     }
   }
+  if (state.is_saved && block.saved_from == 0) block.saved_from = ++tick_;
+  if (block.state.is_saved && !state.is_saved) block.saved_until = ++tick_;
+  if (state.has_left_slot && block.left_slot == 0) block.left_slot = ++tick_;
   block.state = state;
 }
 
@@ -65,7 +69,10 @@ void Ledger::reserve(const Accounts& accounts, Bytes bytes) {
   for (const AccountId id : accounts) {
     Account& account = accounts_[index(id)];
     account.now.reserved += bytes;
-    account.peaks.reserved = std::max(account.peaks.reserved, account.now.reserved);
+    if (account.now.reserved > account.peaks.reserved) {
+      account.peaks.reserved = account.now.reserved;
+      account.reserved_peak_tick = tick_;
+    }
   }
 }
 

@@ -36,6 +36,8 @@ struct Account {
   Moment peak_moment;
   Bytes reserved_at_peak = 0;
   std::vector<Holding> holders_at_peak;  // whole once every block has been removed
+
+  Tick reserved_peak_tick = 0;
 };
 
 class Ledger {
@@ -52,6 +54,10 @@ class Ledger {
   Block& operator[](BlockId id) { return blocks_[id]; }
   BlockRef ref(BlockId id) const { return {id, blocks_[id].born}; }
   bool is_live(BlockRef ref) const { return ref.born != 0 && blocks_[ref.id].born == ref.born; }
+
+  // Gives anything else that happens its own place among the ledger's changes.
+  Tick next_tick() { return ++tick_; }
+  Tick tick() const { return tick_; }
 
   void reserve(const Accounts& accounts, Bytes bytes);
   void unreserve(const Accounts& accounts, Bytes bytes);

@@ -31,7 +31,6 @@ class SavedSet {
   // A held block has turned out to be a parameter, and should never have been counted.
   void discount(BlockId block);
 
-  Bytes now() const { return now_; }
   Bytes peak() const { return peak_; }
   const Moment& peak_moment() const { return peak_moment_; }
   // Whole once every storage has been let go.

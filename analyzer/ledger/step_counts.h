@@ -10,9 +10,10 @@ namespace pinscope::analyzer {
 
 // Best first.
 enum class StepSign : std::uint8_t { mark, optimizer, backward, model_call, batch };
+inline constexpr std::size_t kStepSignCount = 5;
 
 struct StepCounts {
-  std::array<std::uint64_t, 5> counts = {};
+  std::array<std::uint64_t, kStepSignCount> counts = {};
 
   std::uint64_t& operator[](StepSign sign) { return counts[static_cast<std::size_t>(sign)]; }
   std::uint64_t operator[](StepSign sign) const { return counts[static_cast<std::size_t>(sign)]; }

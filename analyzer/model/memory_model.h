@@ -10,6 +10,11 @@ namespace pinscope::analyzer {
 using Bytes = std::uint64_t;
 using Microseconds = std::uint64_t;
 
+// The device allocator keeps requests up to this size apart from larger ones, in segments of
+// their own.
+inline constexpr Bytes kLargestSmallRequest = 1 << 20;
+inline constexpr Bytes kSmallSegment = 2 << 20;
+
 // Ids index the table of their kind. Where there is a `none`, it is that table's empty entry.
 enum class StackId : std::uint32_t { none };
 enum class SiteId : std::uint32_t { none };

@@ -12,10 +12,13 @@ void set_saved(Ledger& ledger, BlockId id, bool is_saved) {
   ledger.set_state(id, state);
 }
 
-void let_go(ReplayState& replay, ProcessState& state, SaveId& list) {
+void let_go(ReplayState& replay, ProcessState& state, Node& node) {
   Ledger& ledger = replay.job.ledger;
-  for (SaveId id = std::exchange(list, SaveId::none); id != SaveId::none;) {
+  for (SaveId id = std::exchange(node.saves, SaveId::none); id != SaveId::none;) {
     const SaveLink link = replay.saves[id];
+    replay.job.history.saves.push_back({link.block.born, link.bytes, link.saved, link.operator_done,
+                                        ledger.next_tick(), node.first_run, node.last_run,
+                                        node.saver, state.process.id});
     replay.saves.remove(std::exchange(id, link.next));
     if (!ledger.is_live(link.block) || !state.process.saved.let_go(link.block.id)) continue;
     set_saved(ledger, link.block.id, false);
@@ -73,9 +76,12 @@ void note_foreign_parameter(const Where& where, std::uint64_t address) {
 
 void drop_graphs(ReplayState& replay, ProcessState& state) {
   for (auto node = state.nodes.begin(); node != state.nodes.end(); ++node) {
-    let_go(replay, state, node.value().saves);
+    let_go(replay, state, node.value());
   }
-  for (auto& [id, thread] : state.threads) let_go(replay, state, thread.saves_for_next_node);
+  for (auto& [id, thread] : state.threads) {
+    Node never_made = {.saves = std::exchange(thread.saves_for_next_node, SaveId::none)};
+    let_go(replay, state, never_made);
+  }
   state.nodes.clear();
 }
 
@@ -88,16 +94,21 @@ void apply(const Where& where, const format::NodeOutput& output) {
   const auto [entry, is_new] = where.state.nodes.try_emplace(output.node.value);
   Node& node = entry.value();
   if (is_new || thread.last_node != output.node.value) {
-    let_go(where.replay, where.state, node.saves);
-    node.stack = context.stack;
+    let_go(where.replay, where.state, node);
+    node = {.stack = context.stack};
     const bool is_recomputed = where.job().code[where.state.code.stack(output.stack)].has_python;
     node.saver = {context.module, where.state.code.node_name(output.type_name), context.site,
                   !thread.running.empty() && !is_recomputed};
     thread.last_node = output.node.value;
     ++where.process().nodes;
   }
+  if (const auto made = where.state.blocks.find(output.output.value);
+      made != where.state.blocks.end() && where.ledger()[made->second].output_of == TextId::none) {
+    where.ledger()[made->second].output_of = node.saver.node;
+  }
   for (SaveId id = std::exchange(thread.saves_for_next_node, SaveId::none); id != SaveId::none;) {
     SaveLink& link = where.replay.saves[id];
+    link.operator_done = where.ledger().next_tick();
     if (where.ledger().is_live(link.block)) where.process().saved.credit(link.block.id, node.saver);
     const SaveId next = std::exchange(link.next, node.saves);
     node.saves = std::exchange(id, next);
@@ -107,7 +118,7 @@ void apply(const Where& where, const format::NodeOutput& output) {
 void apply(const Where& where, const format::Leaf& leaf) {
   const BlockId id = find_block(where, leaf.address.value);
   Node& node = where.state.nodes[leaf.node.value];
-  let_go(where.replay, where.state, node.saves);
+  let_go(where.replay, where.state, node);
   node = {.saver = {.node = where.replay.accumulate_grad}};
   if (id == BlockId::none) return;
   std::erase_if(where.thread.unclaimed_blocks, [&](BlockRef ref) { return ref.id == id; });
@@ -122,7 +133,12 @@ void apply(const Where& where, const format::Leaf& leaf) {
   }
 }
 
+void apply(const Where& where, const format::SaveView& view) {
+  where.thread.next_save_bytes = view.bytes;
+}
+
 void apply(const Where& where, const format::Save& save) {
+  const Bytes tensor_bytes = std::exchange(where.thread.next_save_bytes, {}).value_or(save.bytes);
   if (save.saver == format::Saver::pack_hook) {
     ++where.process().packed_saves;
     return;
@@ -137,7 +153,8 @@ void apply(const Where& where, const format::Save& save) {
   }
   BlockId id = find_block(where, save.address.value);
   if (id == BlockId::none) id = foreign_storage(where, save);
-  *list = where.replay.saves.add({where.ledger().ref(id), *list});
+  const Tick now = where.ledger().next_tick();
+  *list = where.replay.saves.add({where.ledger().ref(id), *list, tensor_bytes, now, now});
 
   const Phase phase = where.thread.running.empty() ? Phase::forward : Phase::backward;
   const bool is_parameter = where.ledger()[id].purpose == Purpose::parameter;
@@ -152,7 +169,12 @@ void apply(const Where& where, const format::NodeBegin& begin) {
   where.thread.running.push_back(
       {begin.node.value, node != where.state.nodes.end() ? node->second : Node{}});
   where.thread.runs_nodes = true;
-  if (node == where.state.nodes.end()) ++where.process().unknown_nodes_run;
+  if (node == where.state.nodes.end()) {
+    ++where.process().unknown_nodes_run;
+  } else {
+    const Tick now = where.ledger().next_tick();
+    node.value().last_run = {now, now};
+  }
 }
 
 void apply(const Where& where, const format::NodeEnd& /*end*/) {
@@ -160,16 +182,18 @@ void apply(const Where& where, const format::NodeEnd& /*end*/) {
   if (thread.running.empty()) return;
   const auto node = where.state.nodes.find(thread.running.back().address);
   thread.running.pop_back();
+  if (node == where.state.nodes.end()) return;
+  Node& finished = node.value();
+  finished.last_run.end = where.ledger().next_tick();
+  if (finished.first_run.begin == 0) finished.first_run = finished.last_run;
   const BackwardPass* pass = pass_of(where);
-  if (node != where.state.nodes.end() && pass != nullptr && !pass->keep_graph) {
-    let_go(where.replay, where.state, node.value().saves);
-  }
+  if (pass != nullptr && !pass->keep_graph) let_go(where.replay, where.state, finished);
 }
 
 void apply(const Where& where, const format::NodeFree& free) {
   const auto node = where.state.nodes.find(free.node.value);
   if (node == where.state.nodes.end()) return;
-  let_go(where.replay, where.state, node.value().saves);
+  let_go(where.replay, where.state, node.value());
   where.state.nodes.erase_fast(node);
 }
 
@@ -186,7 +210,9 @@ void apply(const Where& where, const format::BackwardBegin& begin) {
 void apply(const Where& where, const format::BackwardEnd& /*end*/) {
   const BackwardPass* pass = pass_of(where);
   if (pass == nullptr) return;
-  if (pass->is_step) ++where.process().steps[StepSign::backward];
+  if (pass->is_step) {
+    count_steps(where, StepSign::backward, where.process().steps[StepSign::backward] + 1);
+  }
   where.state.passes.erase(where.state.passes.begin() + (pass - where.state.passes.data()));
   if (where.state.passes.empty()) where.thread.runs_nodes = false;
 }

@@ -50,6 +50,7 @@ void disown_leftovers(ReplayState& replay, BatchId id) {
         (block.process != owner || (contents_are_labelled && !block.is_labelled))) {
       leave_batch(replay, ref.id);
       block.slot = {};
+      block.batch_serial = 0;
       if (block.purpose == Purpose::batch) block.purpose = Purpose::unknown;
     }
   }
@@ -64,6 +65,7 @@ void join_batch(ReplayState& replay, BatchId id, BlockId block_id) {
   Block& block = ledger[block_id];
   block.batch = id;
   block.slot = batch.slot;
+  block.batch_serial = batch.serial;
   if (batch.blocks.size() > 2 * batch.live_blocks + 16) {
     std::erase_if(batch.blocks, [&](BlockRef ref) { return !ledger.is_live(ref); });
   }
@@ -102,6 +104,9 @@ void take_out_of_slot(ReplayState& replay, BatchId id, bool is_delivered) {
   Batch& batch = replay.batches[id];
   batch.is_queued = false;
   batch.is_delivered = is_delivered;
+  batch.taken_out = replay.now();
+  std::vector<BatchLife>& lives = replay.job.history.batches;
+  if (batch.serial <= lives.size()) lives[batch.serial - 1] = batch;
   for (const BlockRef ref : batch.blocks) {
     if (replay.job.ledger.is_live(ref) && replay.job.ledger[ref.id].batch == id) {
       mark_out_of_slot(replay, ref.id, is_delivered);

@@ -5,7 +5,6 @@
 namespace pinscope::analyzer {
 namespace {
 
-constexpr std::size_t kMaxFailures = 100;
 constexpr std::size_t kMaxBlocksOfAnOperator = 16;
 
 void add_tensor_block(const Where& where, const Block& block, std::uint32_t stream_stack) {
@@ -61,6 +60,9 @@ BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
   block.context = context_of(where, stream_stack);
   if (block.purpose == Purpose::unknown) block.purpose = purpose_at_birth(where, block.context);
   if (block.context.module != ModuleId::none) where.state.loop_has_begun = true;
+  if (block.purpose == Purpose::activation || block.purpose == Purpose::backward_temporary) {
+    process.computed[index(block.space)] += block.requested;
+  }
   const BlockId id = where.ledger().add(block, where.replay.time, process.steps);
 
   const bool in_step =
@@ -93,7 +95,7 @@ void remove_block(ReplayState& replay, BlockId id) {
     }
   }
   if (block.batch != BatchId::none) leave_batch(replay, id);
-  ledger.remove(id);
+  replay.job.history.retire(ledger, id, replay.time);
 }
 
 BlockId find_block(const Where& where, std::uint64_t address) {
@@ -109,7 +111,10 @@ void set_purpose(const Where& where, BlockId id, Purpose purpose) {
 }
 
 void free_blocks(ReplayState& replay, ProcessState& state) {
-  for (const auto& [address, block] : state.blocks) remove_block(replay, block);
+  for (const auto& [address, block] : state.blocks) {
+    replay.job.ledger[block].ending = Ending::with_process;
+    remove_block(replay, block);
+  }
   state.blocks.clear();
 }
 
@@ -121,9 +126,9 @@ void apply(const Where& where, const format::CpuAlloc& alloc) {
 void apply(const Where& where, const format::DeviceAlloc& alloc) {
   where.process().has_pytorch_device_blocks = true;
   const Accounts accounts = device_state(where, alloc.device).accounts;
-  add_tensor_block(where,
-                   sized(Space::device, accounts, alloc.address, alloc.requested, alloc.padding),
-                   alloc.stack);
+  Block block = sized(Space::device, accounts, alloc.address, alloc.requested, alloc.padding);
+  block.stream = alloc.stream;
+  add_tensor_block(where, block, alloc.stack);
 }
 
 void apply(const Where& where, const format::PinnedAlloc& alloc) {
@@ -137,6 +142,9 @@ void apply(const Where& where, const format::PinnedAlloc& alloc) {
 void apply(const Where& where, const format::Free& free) {
   const auto block = where.state.blocks.find(free.address.value);
   if (block == where.state.blocks.end()) return;
+  Block& freed = where.ledger()[block->second];
+  if (where.thread.is_collecting) freed.ending = Ending::collected;
+  if (!where.thread.running.empty()) freed.freed_in = where.thread.running.back().node.saver.node;
   remove_block(where.replay, block->second);
   where.state.blocks.erase_fast(block);
 }
@@ -156,24 +164,24 @@ void apply(const Where& where, const format::Label& label) {
     if (block.purpose == Purpose::batch) block.is_labelled = true;
   } else if (purpose != Purpose::unknown && (!block.is_labelled || purpose > block.purpose)) {
     block.is_labelled = true;
+    if (purpose == Purpose::gradient) block.became_gradient = where.ledger().next_tick();
     set_purpose(where, id, purpose);
   }
 }
 
 void apply(const Where& where, const format::OutOfMemory& failure) {
-  if (where.job().failures.size() == kMaxFailures) return;
-  const bool on_device = failure.allocator == format::Allocator::device;
-  const Space space = on_device                                        ? Space::device
-                      : failure.allocator == format::Allocator::pinned ? Space::pinned
-                                                                       : Space::cpu;
+  constexpr std::array kSpaces = {Space::device, Space::pinned, Space::cpu, Space::shared};
+  if (index(failure.allocator) >= kSpaces.size()) return;
+  const Space space = kSpaces[index(failure.allocator)];
+  const bool on_device = space == Space::device;
   const Accounts accounts =
       on_device ? device_state(where, failure.device).accounts : host_accounts(where, space);
   const Context context = context_of(where, failure.stack);
   Sizes held = where.ledger()[accounts[kProcess]].now;
   held.reserved = std::max(held.reserved, held.allocated);
-  where.job().failures.push_back({space, on_device ? std::optional(failure.device) : std::nullopt,
-                                  failure.requested, held, moment_of(where, context.phase),
-                                  context});
+  where.job().add_failure({space, on_device ? std::optional(failure.device) : std::nullopt,
+                           failure.requested, held, moment_of(where, context.phase), context,
+                           accounts});
 }
 
 }  // namespace pinscope::analyzer

@@ -43,6 +43,7 @@ void note_foreign_parameter(const Where& where, std::uint64_t address);
 void drop_graphs(ReplayState& replay, ProcessState& state);
 void apply(const Where& where, const format::NodeOutput& output);
 void apply(const Where& where, const format::Leaf& leaf);
+void apply(const Where& where, const format::SaveView& view);
 void apply(const Where& where, const format::Save& save);
 void apply(const Where& where, const format::NodeBegin& begin);
 void apply(const Where& where, const format::NodeEnd& end);
@@ -79,8 +80,12 @@ void apply(const Where& where, const format::LoaderWorker& worker);
 void apply(const Where& where, const format::LoaderEvent& event);
 void apply(const Where& where, const format::BatchEvent& event);
 void apply(const Where& where, const format::BatchBytes& size);
+void apply(const Where& where, const format::FetchCost& cost);
+void apply(const Where& where, const format::LoaderSource& source);
 
 // program.cpp
+void count_steps(const Where& where, StepSign sign, std::uint64_t count);
+void apply(const Where& where, const format::Collection& collection);
 void apply(const Where& where, const format::ScopeBegin& begin);
 void apply(const Where& where, const format::ScopeEnd& end);
 void apply(const Where& where, const format::Step& step);
@@ -92,11 +97,15 @@ ProcessState& living_process(ReplayState& replay, HostId host, std::uint32_t pid
 void set_parent(ReplayState& replay, Process& process, std::uint32_t parent_pid);
 void end_process(ReplayState& replay, ProcessId id);
 
+// usage.cpp
+void apply(const Where& where, const format::Resources& resources);
+void apply(const Where& where, const format::WorkerPages& pages);
+void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample);
+void apply(ReplayState& replay, HostId host, const format::HostSample& sample);
+
 // launcher.cpp
 void apply(ReplayState& replay, HostId host, const format::Property& property);
-void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample);
 void apply(ReplayState& replay, HostId host, const format::ProcessGone& gone);
-void apply(ReplayState& replay, HostId host, const format::HostSample& sample);
 void apply(ReplayState& replay, HostId host, const format::Note& note);
 void apply(ReplayState& replay, HostId host, const format::RunEnd& end);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analyzer/code/code_table.h"
+#include "analyzer/history/history.h"
 #include "analyzer/ledger/ledger.h"
 #include "analyzer/ledger/saved_set.h"
 #include "format/records.h"
@@ -55,6 +56,7 @@ struct WorkerOf {
   ProcessId owner = {};
   std::uint32_t handle = 0;
   std::uint32_t worker = 0;
+  LoaderId loader = LoaderId::none;
 };
 
 struct Process {
@@ -67,6 +69,11 @@ struct Process {
   Properties properties;
   std::optional<WorkerOf> worker_of;
   std::optional<ProcessUsage> usage;
+  std::optional<std::uint32_t> cores;
+  std::optional<Bytes> inherited_bytes;  // anonymous pages that a worker began with
+  Bytes copied_bytes = 0;                // of those, the most that were no longer shared
+  Bytes peak_own_bytes = 0;              // anonymous pages that are neither shared nor tensors
+  Instant ended;
 
   bool has_stream = false;
   bool exited = false;  // by itself, or by exec
@@ -76,7 +83,9 @@ struct Process {
 
   std::vector<MemoryShare> memories;
   StepCounts steps;
+  std::array<std::vector<Beat>, kStepSignCount> beats;
   SavedSet saved;
+  std::array<Bytes, kSpaceCount> computed = {};  // all that modules and backward passes ever took
   std::uint64_t blocks = 0;
   std::uint64_t nodes = 0;
   std::uint64_t backward_passes = 0;
@@ -102,12 +111,24 @@ struct Host {
   std::optional<std::uint64_t> last_oom_kills;
   std::optional<Bytes> shm_size;
   std::optional<Bytes> peak_shm_used;
+  bool shm_is_seen_from_inside = false;
+  Tick before_kill = 0;  // just before the kernel last killed a process for memory
 };
 
 // The most that any one batch held while it was in some place.
 struct BatchPeaks {
   Bytes requested = 0;
   std::array<Bytes, kSpaceCount> allocated = {};
+};
+
+struct FetchTimes {
+  std::uint64_t count = 0;
+  Microseconds total = 0;
+
+  // Of the fetches whose cost was measured.
+  Microseconds measured = 0;
+  Microseconds on_cpu = 0;
+  Microseconds runnable = 0;
 };
 
 struct Loader {
@@ -119,6 +140,17 @@ struct Loader {
   std::uint64_t batches = 0;
   Microseconds waited = 0;
   Microseconds looped = 0;
+  Microseconds waited_after_fetch = 0;  // for a batch that its worker had finished
+  FetchTimes fetches;
+
+  std::uint64_t starts = 0;         // of a set of workers
+  Microseconds start_and_stop = 0;  // that the loop spent on those
+  std::uint64_t longest_pass = 0;   // in batches
+
+  std::string start_method;
+  std::string container;  // the data set's longest, of Python objects
+  std::uint64_t objects = 0;
+
   std::map<std::pair<std::uint32_t, std::uint32_t>, BatchPeaks> slots;  // by worker and slot
   BatchPeaks in_use;
 };
@@ -130,6 +162,8 @@ struct Failure {
   Sizes held;  // by the process, in that space
   Moment moment;
   Context context;
+  Accounts accounts = {};
+  Tick tick = 0;
 };
 
 struct CallFailures {
@@ -155,12 +189,20 @@ struct Job {
   Run run;
   CodeTable code;
   Ledger ledger;
+  History history;
   std::vector<Host> hosts;
   std::vector<Memory> memories;
   std::deque<Process> processes;
   std::vector<Loader> loaders = std::vector<Loader>(1);  // LoaderId::none is first
-  std::vector<Failure> failures;                         // the first few
+  std::vector<Failure> failures;                         // the first few, and the last
   std::map<std::pair<format::CudaCall, std::uint32_t>, CallFailures> failed_calls;  // and error
+
+  void add_failure(const Failure& failure) {
+    constexpr std::size_t kMaxFailures = 100;
+    if (failures.size() == kMaxFailures) failures.pop_back();
+    failures.push_back(failure);
+    failures.back().tick = ledger.next_tick();
+  }
 
   const Process& operator[](ProcessId id) const { return processes[index(id)]; }
   const Loader& operator[](LoaderId id) const { return loaders[index(id)]; }

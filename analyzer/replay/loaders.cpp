@@ -45,7 +45,45 @@ void dispatch(ReplayState& replay, LoaderQueues& queues, std::uint64_t number,
     // Persistent workers start another pass. The time between passes is not this loader's loop.
     if (number == 0) queues.last_wait_end.reset();
   }
-  queues.batches[number] = replay.batches.add({.slot = slot});
+  if (const auto since = std::exchange(queues.starting_since, std::nullopt)) {
+    replay.job.loaders[index(queues.loader)].start_and_stop += replay.time - *since;
+  }
+  const BatchLife life = {.slot = slot, .number = number, .dispatched = replay.now()};
+  History& history = replay.job.history;
+  if (++replay.dispatched_batches <= History::kMaxBatches || history.keep == Keep::everything) {
+    history.batches.push_back(life);
+  }
+  queues.batches[number] = replay.batches.add({life, replay.dispatched_batches});
+}
+
+void note_stage(ReplayState& replay, Batch& batch, BatchStage stage) {
+  if (stage == BatchStage::fetch_begin) batch.fetch_begin = replay.time;
+  if (stage == BatchStage::pin_begin) batch.pin_begin = replay.time;
+  if (stage == BatchStage::pin_end) batch.pin_end = replay.time;
+  if (stage == BatchStage::fetch_end) batch.fetch_end = replay.time;
+}
+
+// Says what the loop has been waiting for.
+void note_hand_over(ReplayState& replay, LoaderQueues& queues, Batch& batch) {
+  Loader& loader = replay.job.loaders[index(queues.loader)];
+  loader.longest_pass = std::max(loader.longest_pass, batch.number + 1);
+  if (batch.fetch_begin != 0 && batch.fetch_end >= batch.fetch_begin) {
+    ++loader.fetches.count;
+    loader.fetches.total += batch.fetch_end - batch.fetch_begin;
+  }
+  if (!queues.waiting_since) return;
+  Microseconds& since = *queues.waiting_since;
+  batch.wait_begin = since;
+  if (batch.slot.worker == SlotAddress::kNone) return;
+  // Until a new worker begins its first fetch, the loop waits for a process and not for data.
+  if (queues.started_workers.insert(batch.slot.worker).second && batch.fetch_begin > since) {
+    const Microseconds starting = batch.fetch_begin - since;
+    loader.start_and_stop += starting;
+    since += starting;
+    if (queues.last_wait_end) *queues.last_wait_end += starting;
+  }
+  if (batch.fetch_end != 0)
+    loader.waited_after_fetch += replay.time - std::max(since, batch.fetch_end);
 }
 
 }  // namespace
@@ -89,12 +127,18 @@ void apply(const Where& where, const format::LoaderOpen& open) {
   LoaderQueues& queues = where.state.queues[open.handle];
   close(where.replay, queues);
   queues = {.loader = identity->second};
+  if (open.num_workers != 0) {
+    queues.starting_since = where.replay.time;
+    ++loaders[index(queues.loader)].starts;
+  }
 }
 
 void apply(const Where& where, const format::LoaderWorker& worker) {
   Process& process = living_process(where.replay, where.process().host, worker.pid).process;
   if (process.id != where.process().id) {
-    process.worker_of = WorkerOf{where.process().id, worker.handle, worker.worker};
+    const LoaderQueues* queues = queues_of(where, worker.handle);
+    process.worker_of = WorkerOf{where.process().id, worker.handle, worker.worker,
+                                 queues != nullptr ? queues->loader : LoaderId::none};
   }
 }
 
@@ -108,8 +152,9 @@ void apply(const Where& where, const format::LoaderEvent& event) {
     // What follows the last batch is the workers shutting down, which is no wait for data.
     if (queues.waiting_since) {
       const Microseconds since = *std::exchange(queues.waiting_since, std::nullopt);
-      where.job().loaders[index(queues.loader)].looped +=
-          since - queues.last_wait_end.value_or(since);
+      Loader& loader = where.job().loaders[index(queues.loader)];
+      loader.looped += since - queues.last_wait_end.value_or(since);
+      loader.start_and_stop += where.replay.time - since;
     }
     close(where.replay, queues);
     where.state.queues.erase(entry);
@@ -120,6 +165,24 @@ void apply(const Where& where, const format::BatchBytes& size) {
   if (const LoaderQueues* queues = queues_of(where, size.handle)) {
     Bytes& largest = where.job().loaders[index(queues->loader)].in_use.requested;
     largest = std::max(largest, size.bytes);
+  }
+}
+
+void apply(const Where& where, const format::FetchCost& cost) {
+  if (const LoaderQueues* queues = queues_of(where, cost.handle)) {
+    FetchTimes& fetches = where.job().loaders[index(queues->loader)].fetches;
+    fetches.measured += cost.wall_us;
+    fetches.on_cpu += cost.cpu_us;
+    fetches.runnable += cost.runnable_us.value_or(0);
+  }
+}
+
+void apply(const Where& where, const format::LoaderSource& source) {
+  if (const LoaderQueues* queues = queues_of(where, source.handle)) {
+    Loader& loader = where.job().loaders[index(queues->loader)];
+    loader.start_method = source.start_method;
+    loader.container = source.container;
+    loader.objects = source.objects;
   }
 }
 
@@ -141,18 +204,20 @@ void apply(const Where& where, const format::BatchEvent& event) {
   const bool is_owner = loader.process == where.process().id;
   const auto batch = queues->batches.find(event.batch);
   const bool is_known = batch != queues->batches.end();
+  if (is_known) note_stage(where.replay, where.replay.batches[batch->second], stage);
   if (stage == BatchStage::dispatch) {
     dispatch(where.replay, *queues, event.batch, event.worker);
   } else if (stage == BatchStage::fetch_begin && !is_known && is_owner) {
     dispatch(where.replay, *queues, event.batch, SlotAddress::kNone);
+    note_stage(where.replay, where.replay.batches[queues->batches[event.batch]], stage);
   } else if (stage == BatchStage::fetch_end && is_known && is_owner) {
     note_fetched(where.replay, batch->second);
   } else if (stage == BatchStage::drop) {
     take_out(where.replay, *queues, event.batch, false);
   } else if (stage == BatchStage::hand_over) {
+    if (is_known) note_hand_over(where.replay, *queues, where.replay.batches[batch->second]);
     take_out(where.replay, *queues, event.batch, true);
-    std::uint64_t& steps = where.process().steps[StepSign::batch];
-    steps = std::max(steps, ++loader.batches);
+    count_steps(where, StepSign::batch, ++loader.batches);
     where.state.loop_has_begun = true;
   }
 }

@@ -30,13 +30,18 @@ void set_parent(ReplayState& replay, Process& process, std::uint32_t parent_pid)
 void end_process(ReplayState& replay, ProcessId id) {
   ProcessState* state = replay.state_of(id);
   if (state == nullptr) return;
+  Process& process = state->process;
+  state->is_ending = true;
+  process.ended = replay.now();
+  Tick& abrupt_end = replay.hosts[index(process.host)].first_abrupt_end;
+  if (process.has_stream && !process.exited && abrupt_end == 0) abrupt_end = process.ended.tick;
   close_loaders(replay, *state);
   drop_graphs(replay, *state);
   free_blocks(replay, *state);
   free_segments(replay, *state);
   release_shared_memory(replay, *state);
-  replay.hosts[index(state->process.host)].living.erase(state->process.pid);
-  replay.last_ended[{state->process.host, state->process.pid}] = id;
+  replay.hosts[index(process.host)].living.erase(process.pid);
+  replay.last_ended[{process.host, process.pid}] = id;
   replay.processes[index(id)].reset();
 }
 

@@ -9,14 +9,27 @@ constexpr std::size_t kMaxScopeDepth = 1000;
 constexpr std::size_t kMaxStepObjects = 4096;
 
 // With several optimizers or models, the busiest one counts the steps.
-void count_step(std::unordered_map<std::uint64_t, std::uint64_t>& counts, std::uint64_t object,
-                std::uint64_t& steps) {
+void count_step_of(const Where& where, StepSign sign,
+                   std::unordered_map<std::uint64_t, std::uint64_t>& counts, std::uint64_t object) {
   if (counts.size() < kMaxStepObjects || counts.contains(object)) {
-    steps = std::max(steps, ++counts[object]);
+    count_steps(where, sign, ++counts[object]);
   }
 }
 
 }  // namespace
+
+void count_steps(const Where& where, StepSign sign, std::uint64_t count) {
+  Process& process = where.process();
+  if (count <= process.steps[sign]) return;
+  process.steps[sign] = count;
+  const Beat beat = {where.replay.now(), count};
+  where.replay.last_beat = beat.tick;
+  add_beat(process.beats[index(sign)], beat, where.job().history.keep);
+}
+
+void apply(const Where& where, const format::Collection& collection) {
+  where.thread.is_collecting = collection.begins;
+}
 
 void apply(const Where& where, const format::ScopeBegin& begin) {
   ThreadState& thread = where.thread;
@@ -51,15 +64,14 @@ void apply(const Where& where, const format::ScopeEnd& end) {
 }
 
 void apply(const Where& where, const format::Step& step) {
-  StepCounts& steps = where.process().steps;
   where.state.loop_has_begun = true;
   if (step.source == format::StepSource::mark) {
-    ++steps[StepSign::mark];
+    count_steps(where, StepSign::mark, where.process().steps[StepSign::mark] + 1);
   } else if (step.source == format::StepSource::optimizer) {
-    count_step(where.state.optimizer_steps, step.object, steps[StepSign::optimizer]);
+    count_step_of(where, StepSign::optimizer, where.state.optimizer_steps, step.object);
   } else if (step.source == format::StepSource::model_call && !where.thread.is_loading) {
     // Transforms are modules too, and a data set calls them for each sample.
-    count_step(where.state.model_calls, step.object, steps[StepSign::model_call]);
+    count_step_of(where, StepSign::model_call, where.state.model_calls, step.object);
   }
 }
 

@@ -10,12 +10,13 @@ namespace {
 
 class Replayer {
  public:
-  Replayer(const format::Trace& trace, const Progress& progress)
+  Replayer(const format::Trace& trace, const Progress& progress, Keep keep)
       : trace_(trace),
         progress_(progress),
         code_(replay_.job.code),
         clock_offsets_(format::clock_offsets(trace)),
         sources_(trace.streams.size()) {
+    replay_.job.history.keep = keep;
     replay_.job.run.streams = trace.streams.size() + trace.headerless_streams;
     replay_.job.run.headerless_streams = trace.headerless_streams;
     for (const format::StreamIndex& stream : trace.streams) {
@@ -48,6 +49,7 @@ class Replayer {
       }
       const Where where = {replay_, *state, *state->current_thread};
       dispatch(event.record, where);
+      if (replay_.job.history.needs_thinning()) thin_history();
     }
   }
 
@@ -92,6 +94,29 @@ class Replayer {
           }
         },
         record);
+  }
+
+  // What is worth keeping: the peaks of each space's fullest memory, failures, and the last step.
+  void thin_history() {
+    constexpr std::size_t kLivesInAStep = 1 << 15;
+    constexpr std::ptrdiff_t kMaxRanksInFull = 4;
+    Job& job = replay_.job;
+    std::array<const Account*, kSpaceCount> fullest = {};
+    for (const Memory& memory : job.memories) {
+      const Account& account = job.ledger[memory.account];
+      const Account*& best = fullest[index(memory.space)];
+      if (best == nullptr || account.peaks.reserved > best->peaks.reserved) best = &account;
+    }
+    std::vector<Tick> anchors = {replay_.last_beat};
+    for (const Account* account : fullest) {
+      if (account != nullptr)
+        anchors.insert(anchors.end(), {account->peak_tick, account->reserved_peak_tick});
+    }
+    if (!job.failures.empty()) anchors.push_back(job.failures.back().tick);
+    const auto ranks =
+        std::ranges::count_if(job.processes, [](const Process& p) { return p.nodes != 0; });
+    job.history.thin(anchors,
+                     kLivesInAStep * std::clamp<std::ptrdiff_t>(ranks, 1, kMaxRanksInFull));
   }
 
   void advance_to(Microseconds time) {
@@ -151,8 +176,8 @@ class Replayer {
 
 }  // namespace
 
-Job replay(const format::Trace& trace, const Progress& progress) {
-  Replayer replayer(trace, progress);
+Job replay(const format::Trace& trace, const Progress& progress, Keep keep) {
+  Replayer replayer(trace, progress, keep);
   format::merge_streams(trace, replayer);
   return std::move(replayer).finish();
 }

@@ -10,7 +10,7 @@ using SegmentEntry = std::map<std::uint64_t, Segment>::iterator;
 
 SegmentEntry free_segment(ReplayState& replay, ProcessState& state, SegmentEntry entry) {
   Ledger& ledger = replay.job.ledger;
-  const auto& [address, segment] = *entry;
+  auto& [address, segment] = *entry;
   // Without a caching allocator the segment is the block, and this is its only end.
   const auto block = state.blocks.find(address);
   if (block != state.blocks.end() && ledger[block->second].space == segment.space) {
@@ -20,13 +20,19 @@ SegmentEntry free_segment(ReplayState& replay, ProcessState& state, SegmentEntry
   if (ledger.is_live(segment.outside_block)) remove_block(replay, segment.outside_block.id);
   if (segment.pytorch_device) state.devices[*segment.pytorch_device].seen_reserved -= segment.bytes;
   ledger.unreserve(segment.accounts, segment.bytes);
+  segment.died = replay.now();
+  segment.ended_with_process = state.is_ending;
+  replay.job.history.segments.push_back(segment);
   return state.segments.erase(entry);
 }
 
-Segment& add_segment(const Where& where, std::uint64_t address, const Segment& segment) {
+Segment& add_segment(const Where& where, std::uint64_t address, Segment segment) {
   if (const auto old = where.state.segments.find(address); old != where.state.segments.end()) {
     free_segment(where.replay, where.state, old);
   }
+  segment.process = where.process().id;
+  segment.address = address;
+  segment.born = where.replay.now();
   where.ledger().reserve(segment.accounts, segment.bytes);
   if (segment.pytorch_device) {
     where.state.devices[*segment.pytorch_device].seen_reserved += segment.bytes;
@@ -47,7 +53,10 @@ void free_segments(ReplayState& replay, ProcessState& state) {
 void apply(const Where& where, const format::CudaAlloc& alloc) {
   const bool on_host = alloc.call == CudaCall::host_alloc || alloc.call == CudaCall::malloc_host ||
                        alloc.call == CudaCall::host_register;
-  Segment described = {.space = on_host ? Space::pinned : Space::device, .bytes = alloc.bytes};
+  Segment described = {{.space = on_host ? Space::pinned : Space::device,
+                        .bytes = alloc.bytes,
+                        .stream = alloc.stream,
+                        .is_for_pytorch = alloc.for_pytorch}};
   described.accounts =
       on_host ? host_accounts(where, Space::pinned) : device_state(where, alloc.device).accounts;
   if (!on_host && alloc.for_pytorch) described.pytorch_device = alloc.device;
@@ -81,8 +90,11 @@ void apply(const Where& where, const format::VirtualMemory& call) {
     state.handle_devices.erase(call.handle);
   } else if (call.call == CudaCall::mem_map && state.handle_devices.contains(call.handle)) {
     const std::uint32_t device = state.handle_devices[call.handle];
-    add_segment(where, call.address,
-                {Space::device, device_state(where, device).accounts, call.bytes, device});
+    const SegmentLife page = {.accounts = device_state(where, device).accounts,
+                              .bytes = call.bytes,
+                              .is_for_pytorch = true,
+                              .is_mapped = true};
+    add_segment(where, call.address, {page, device});
   } else if (call.call == CudaCall::mem_unmap) {
     auto segment = state.segments.lower_bound(call.address);
     while (segment != state.segments.end() && segment->first - call.address < call.bytes) {

@@ -17,12 +17,17 @@ enum class SaveId : std::uint32_t { none };
 struct SaveLink {
   BlockRef block;
   SaveId next = SaveId::none;
+  Bytes bytes = 0;
+  Tick saved = 0;
+  Tick operator_done = 0;
 };
 
 struct Node {
   StackId stack = StackId::none;
   Saver saver;
   SaveId saves = SaveId::none;
+  TickRange first_run;
+  TickRange last_run;
 };
 
 struct BackwardPass {
@@ -37,10 +42,9 @@ struct RunningNode {
   Node node;
 };
 
-struct Batch {
-  SlotAddress slot;
+struct Batch : BatchLife {
+  std::uint32_t serial = 0;
   bool is_queued = true;  // until it is handed over or dropped
-  bool is_delivered = false;
   std::array<Sizes, kSpaceCount> held = {};
   std::vector<BlockRef> blocks;
   std::size_t live_blocks = 0;
@@ -48,11 +52,13 @@ struct Batch {
 
 struct ThreadState {
   SaveId saves_for_next_node = SaveId::none;
+  std::optional<Bytes> next_save_bytes;
   std::uint64_t last_node = 0;
   std::vector<RunningNode> running;
   bool runs_nodes = false;
   std::vector<BlockRef> unclaimed_blocks;  // taken since its last node, with no known purpose
 
+  bool is_collecting = false;
   bool is_loading = false;
   std::uint32_t loading_handle = 0;
   std::uint64_t loading_batch = 0;
@@ -70,13 +76,11 @@ struct LoaderQueues {
   std::set<std::pair<std::uint32_t, std::uint32_t>> taken_slots;  // worker, slot
   std::optional<Microseconds> waiting_since;
   std::optional<Microseconds> last_wait_end;
+  std::optional<Microseconds> starting_since;
+  std::set<std::uint32_t> started_workers;
 };
 
-// Memory that was taken from CUDA.
-struct Segment {
-  Space space = Space::device;
-  Accounts accounts = {};
-  Bytes bytes = 0;
+struct Segment : SegmentLife {
   std::optional<std::uint32_t> pytorch_device;
   BlockRef outside_block;  // the whole of it, if it is not for PyTorch
 };
@@ -92,6 +96,7 @@ struct ProcessState {
 
   Process& process;
   StreamCode code;
+  bool is_ending = false;
   bool loop_has_begun = false;
   bool has_declared_parameters = false;
 
@@ -136,6 +141,8 @@ struct HostState {
   // What each of the latest forks inherited.
   std::deque<std::pair<std::uint64_t, std::multimap<std::uint64_t, std::uint64_t>>> forks;
   std::optional<Bytes> round_pss;
+  Bytes round_file_pss = 0;
+  Tick first_abrupt_end = 0;  // of a process, since the last round
 };
 
 struct ReplayState {
@@ -148,6 +155,10 @@ struct ReplayState {
   TextId accumulate_grad = job.code.intern("AccumulateGrad");
   Pool<SaveId, SaveLink> saves;
   Pool<BatchId, Batch> batches;
+  std::uint32_t dispatched_batches = 0;
+  Tick last_beat = 0;
+
+  Instant now() { return {job.ledger.next_tick(), time}; }
 
   ProcessState* state_of(ProcessId id) const { return processes[index(id)].get(); }
 };

@@ -12,6 +12,7 @@ namespace {
 std::string_view what_is_missing(std::string_view hook) {
   static const std::map<std::string_view, std::string_view> kEffects = {
       {"backward", "Backward passes"},
+      {"collector", "What Python's cycle collector frees"},
       {"cpu_blocks", "CPU tensors"},
       {"device_blocks", "Device tensors"},
       {"device_requests", "The sizes that device tensors asked for"},

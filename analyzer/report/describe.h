@@ -14,7 +14,7 @@ MomentReport describe(const Job& job, const Moment& moment);
 std::vector<NamedBytes> ranked(const Job& job, const std::map<ModuleId, Bytes>& by_module);
 std::vector<NamedBytes> ranked(const Job& job, const std::map<TextId, Bytes>& by_name);
 
-MemoryReport describe(const Job& job, const Memory& memory, AccountId account);
+MemoryReport describe(const Job& job, const Memory& memory, const Account& account);
 
 // Indexed by process.
 std::vector<ProcessKind> kinds_of_processes(const Job& job);

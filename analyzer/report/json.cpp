@@ -1,47 +1,35 @@
 #include "analyzer/report/json.h"
 
-#include <nlohmann/json.hpp>
+#include "analyzer/report/json_parts.h"
 
 namespace pinscope::analyzer {
-namespace {
 
-using Json = nlohmann::ordered_json;
+static Json known_id(std::uint32_t pid) { return pid == 0 ? Json() : Json(pid); }
 
-constexpr int kSchema = 1;
-
-// An unknown value is null.
-template <class Value>
-Json known(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-Json known(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Json known_id(std::uint32_t pid) { return pid == 0 ? Json() : Json(pid); }
-
-Json json_of(const SourceLocation& where) {
+static Json json_of(const SourceLocation& where) {
   return {{"file", where.file}, {"line", where.line}, {"source", known(where.text)}};
 }
 
-Json json_of(const MomentReport& moment) {
+static Json json_of(const MomentReport& moment) {
   return {{"seconds", moment.seconds},
           {"pid", known_id(moment.pid)},
           {"step", known(moment.step)},
           {"phase", moment.phase == Phase::unknown ? Json() : Json(name_of(moment.phase))}};
 }
 
-Json json_of(const FrameReport& frame) {
+static Json json_of(const FrameReport& frame) {
   return {{"function", frame.function},
           {"file", frame.file},
           {"line", frame.line == 0 ? Json() : Json(frame.line)}};
 }
 
-Json json_of(const NamedBytes& row) {
+static Json json_of(const NamedBytes& row) {
   Json json = {{"name", row.name}, {"bytes", row.bytes}};
   if (!row.class_name.empty()) json["class"] = row.class_name;
   return json;
 }
 
-Json json_of(const HeldBatches& held) {
+static Json json_of(const HeldBatches& held) {
   return {{"loader", held.loader},
           {"in_use", !held.worker},
           {"worker", known(held.worker)},
@@ -50,20 +38,20 @@ Json json_of(const HeldBatches& held) {
           {"allocated_bytes", held.allocated}};
 }
 
-Json json_of(const BatchPeaks& peaks) {
+static Json json_of(const BatchPeaks& peaks) {
   return {{"peak_requested_bytes", peaks.requested},
           {"peak_shared_bytes", peaks.allocated[index(Space::shared)]},
           {"peak_pinned_bytes", peaks.allocated[index(Space::pinned)]},
           {"peak_device_bytes", peaks.allocated[index(Space::device)]}};
 }
 
-Json json_of(const SlotReport& slot) {
+static Json json_of(const SlotReport& slot) {
   Json json = {{"worker", slot.worker}, {"slot", slot.slot}};
   json.update(json_of(slot.peaks));
   return json;
 }
 
-Json json_of(const ProcessUsage& usage) {
+static Json json_of(const ProcessUsage& usage) {
   return {{"peak_rss_bytes", usage.peak_rss},
           {"peak_pss_bytes", known(usage.peak_pss)},
           {"peak_private_dirty_bytes", known(usage.peak_private_dirty)},
@@ -74,20 +62,22 @@ Json json_of(const ProcessUsage& usage) {
           {"storage_read_bytes", known(usage.storage_read_bytes)}};
 }
 
-Json json_of(const Traffic& traffic) {
+static Json json_of(const Traffic& traffic) {
   return {{"count", traffic.copies}, {"bytes", traffic.bytes}};
 }
 
-Json json_of(const BlindHook& blind) { return {{"hook", blind.hook}, {"reason", blind.reason}}; }
+static Json json_of(const BlindHook& blind) {
+  return {{"hook", blind.hook}, {"reason", blind.reason}};
+}
 
-Json json_of(const FailedCallReport& failed) {
+static Json json_of(const FailedCallReport& failed) {
   return {{"call", failed.call},
           {"error", failed.error},
           {"count", failed.failures.count},
           {"largest_bytes", failed.failures.largest}};
 }
 
-Json json_of(const Host& host) {
+static Json json_of(const Host& host) {
   const bool counts_kills = host.first_oom_kills && host.last_oom_kills;
   return {{"host", known(host.name)},
           {"peak_pss_bytes", known(host.peak_pss)},
@@ -100,31 +90,178 @@ Json json_of(const Host& host) {
           {"peak_shm_used_bytes", known(host.peak_shm_used)}};
 }
 
-Json json_of(const SiteReport& site);
-Json json_of(const MemoryReport& memory);
-Json json_of(const ProcessReport& process);
-Json json_of(const LoaderReport& loader);
-Json json_of(const FailureReport& failure);
+static Json json_of(const Effect& effect) {
+  constexpr std::array<std::string_view, 3> kUnits = {"bytes", "seconds", "count"};
+  const auto amount = [&](double value) {
+    return effect.unit == Effect::seconds ? Json(value) : Json(static_cast<Bytes>(value));
+  };
+  return {{"of", effect.what},
+          {"unit", kUnits[effect.unit]},
+          {"before", amount(effect.before)},
+          {"after", amount(effect.after)}};
+}
+
+static Json json_of(const FreeBlocks& free) {
+  return {{"bytes", free.total},
+          {"count", free.count},
+          {"largest_bytes", free.largest},
+          {"between_live_blocks_bytes", free.between_live_blocks},
+          {"in_small_segments_bytes", free.in_small_segments},
+          {"on_other_streams_bytes", free.on_other_streams},
+          {"in_other_pool_bytes", free.in_other_pool}};
+}
+
+static Json json_of(const SiteReport& site);
+static Json json_of(const ProcessReport& process);
+static Json json_of(const LoaderReport& loader);
+static Json json_of(const FailureReport& failure);
+static Json json_of(const Finding& finding);
 
 template <class Value>
-Json json_of(const std::optional<Value>& value) {
+static Json json_of(const std::optional<Value>& value) {
   return value ? json_of(*value) : Json();
 }
 
 template <class Value>
-Json json_of(const std::vector<Value>& values) {
+static Json json_of(const std::vector<Value>& values) {
   Json json = Json::array();
   for (const Value& value : values) json.push_back(json_of(value));
   return json;
 }
 
-Json json_of(const SiteReport& site) {
+static Json json_of(const SiteReport& site) {
   Json json = json_of(site.location);
   json.update({{"bytes", site.bytes},
                {"blocks", site.blocks},
                {"role", name_of(site.role)},
                {"stack", json_of(site.stack)}});
   return json;
+}
+
+static Json json_of(const Finding& finding) {
+  Json fixes = Json::array();
+  std::string in_words;
+  for (const Fix& fix : finding.fixes) {
+    fixes.push_back({{"change", fix.change},
+                     {"effects", json_of(fix.effects)},
+                     {"remark", known(fix.remark)},
+                     {"whatif", known(fix.whatif)}});
+    const std::string effects = effects_in_words(fix);
+    in_words += (in_words.empty() ? "" : "; or ") + fix.change +
+                (effects.empty()       ? ""
+                 : fix.effects.empty() ? " "
+                                       : ": ") +
+                effects;
+  }
+  return {{"id", finding.id},
+          {"severity", kSeverityNames[index(finding.severity)]},
+          {"bytes", finding.bytes},
+          {"seconds", known(finding.seconds)},
+          {"space", finding.space ? Json(name_of(*finding.space)) : Json()},
+          {"rank", known(finding.rank)},
+          {"message", finding.message},
+          {"evidence", finding.evidence},
+          {"fix", known(in_words)},
+          {"fixes", fixes},
+          {"where", json_of(finding.where)},
+          {"shown_with", known(std::string(finding.shown_with))}};
+}
+
+static Json post_mortem_json(const std::optional<PostMortem>& post_mortem) {
+  if (!post_mortem) return {};
+  Json memories = Json::array();
+  for (const MemoryReport& memory : post_mortem->memory) {
+    const Json held = json_of(memory);
+    memories.push_back({{"space", held["space"]},
+                        {"host", held["host"]},
+                        {"device", held["device"]},
+                        {"allocated_bytes", memory.peaks.allocated},
+                        {"reserved_bytes", memory.peaks.reserved},
+                        {"by_role", held["at_peak"]},
+                        {"by_module", held["by_module"]},
+                        {"top_sites", held["top_sites"]}});
+  }
+  return {{"cause", post_mortem->killed_on ? "kill" : "request"},
+          {"memory", memories},
+          {"free_blocks", json_of(post_mortem->free_blocks)}};
+}
+
+static Json json_of(const ProcessReport& process) {
+  using format::CopyDirection;
+  constexpr std::array<std::string_view, 3> kKinds = {"main", "worker", "other"};
+  return {{"host", known(process.host)},
+          {"pid", known_id(process.pid)},
+          {"parent_pid", known_id(process.parent_pid)},
+          {"name", known(process.name)},
+          {"kind", kKinds[index(process.kind)]},
+          {"rank", known(process.rank)},
+          {"worker", known(process.worker)},
+          {"steps", known(process.steps)},
+          {"memory", json_of(process.memory)},
+          {"usage", json_of(process.usage)},
+          {"copies",
+           {{"to_device", json_of(process.traffic[index(CopyDirection::to_device)])},
+            {"to_host", json_of(process.traffic[index(CopyDirection::to_host)])},
+            {"on_device", json_of(process.traffic[index(CopyDirection::on_device)])},
+            {"on_host", json_of(process.traffic[index(CopyDirection::host_to_host)])},
+            {"unspecified", json_of(process.traffic[index(CopyDirection::inferred)])}}}};
+}
+
+static Json json_of(const LoaderReport& loader) {
+  return {{"rank", known(loader.rank)},
+          {"pid", loader.pid},
+          {"name", loader.name},
+          {"where", json_of(loader.where)},
+          {"num_workers", loader.settings.num_workers},
+          {"prefetch_factor", known(loader.settings.prefetch_factor)},
+          {"batch_size", known(loader.settings.batch_size)},
+          {"pin_memory", loader.settings.pin_memory},
+          {"persistent_workers", loader.settings.persistent_workers},
+          {"batches", loader.batches},
+          {"batch_bytes", known(loader.batch_bytes)},
+          {"wait_seconds", loader.wait_seconds},
+          {"wait_fraction", known(loader.wait_fraction)},
+          {"slots", json_of(loader.slots)},
+          {"in_use", json_of(loader.in_use)}};
+}
+
+static Json json_of(const FailureReport& failure) {
+  return {{"space", name_of(failure.space)},
+          {"device", known(failure.device)},
+          {"requested_bytes", failure.requested},
+          {"allocated_bytes", failure.held.allocated},
+          {"reserved_bytes", failure.held.reserved},
+          {"moment", json_of(failure.moment)},
+          {"where", json_of(failure.where)},
+          {"module", known(failure.module)},
+          {"node", known(failure.node)}};
+}
+
+static Json json_of(const RunReport& run) {
+  constexpr std::array<std::string_view, 3> kModes = {"real", "dry-run", "import"};
+  return {{"complete", run.complete},
+          {"exit_code", known(run.exit_code)},
+          {"signal", known(run.signal)},
+          {"mode", kModes[index(run.mode)]},
+          {"steps", known(run.steps)},
+          {"steps_from", run.steps_from ? Json(name_of(*run.steps_from)) : Json()},
+          {"seconds", run.seconds},
+          {"command", run.command},
+          {"folder", known(run.folder)},
+          {"python_version", known(run.python_version)},
+          {"torch_version", known(run.torch_version)},
+          {"caveats", run.caveats}};
+}
+
+static Json json_of(const AutogradReport& autograd) {
+  const bool is_seen = autograd.peak_saved_bytes.has_value();
+  return {{"rank", known(autograd.rank)},
+          {"peak_saved_bytes", known(autograd.peak_saved_bytes)},
+          {"second_order_bytes", is_seen ? Json(autograd.second_order_bytes) : Json()},
+          {"packed_saves", is_seen ? Json(autograd.packed_saves) : Json()},
+          {"peak_moment", json_of(autograd.moment)},
+          {"by_module", json_of(autograd.by_module)},
+          {"by_node", json_of(autograd.by_node)}};
 }
 
 Json json_of(const MemoryReport& memory) {
@@ -159,92 +296,14 @@ Json json_of(const MemoryReport& memory) {
           {"batches", json_of(memory.batches)}};
 }
 
-Json json_of(const ProcessReport& process) {
-  using format::CopyDirection;
-  constexpr std::array<std::string_view, 3> kKinds = {"main", "worker", "other"};
-  return {{"host", known(process.host)},
-          {"pid", known_id(process.pid)},
-          {"parent_pid", known_id(process.parent_pid)},
-          {"name", known(process.name)},
-          {"kind", kKinds[index(process.kind)]},
-          {"rank", known(process.rank)},
-          {"worker", known(process.worker)},
-          {"steps", known(process.steps)},
-          {"memory", json_of(process.memory)},
-          {"usage", json_of(process.usage)},
-          {"copies",
-           {{"to_device", json_of(process.traffic[index(CopyDirection::to_device)])},
-            {"to_host", json_of(process.traffic[index(CopyDirection::to_host)])},
-            {"on_device", json_of(process.traffic[index(CopyDirection::on_device)])},
-            {"on_host", json_of(process.traffic[index(CopyDirection::host_to_host)])},
-            {"unspecified", json_of(process.traffic[index(CopyDirection::inferred)])}}}};
-}
-
-Json json_of(const LoaderReport& loader) {
-  return {{"rank", known(loader.rank)},
-          {"pid", loader.pid},
-          {"name", loader.name},
-          {"where", json_of(loader.where)},
-          {"num_workers", loader.settings.num_workers},
-          {"prefetch_factor", known(loader.settings.prefetch_factor)},
-          {"batch_size", known(loader.settings.batch_size)},
-          {"pin_memory", loader.settings.pin_memory},
-          {"persistent_workers", loader.settings.persistent_workers},
-          {"batches", loader.batches},
-          {"batch_bytes", known(loader.batch_bytes)},
-          {"wait_seconds", loader.wait_seconds},
-          {"wait_fraction", known(loader.wait_fraction)},
-          {"slots", json_of(loader.slots)},
-          {"in_use", json_of(loader.in_use)}};
-}
-
-Json json_of(const FailureReport& failure) {
-  return {{"space", name_of(failure.space)},
-          {"device", known(failure.device)},
-          {"requested_bytes", failure.requested},
-          {"allocated_bytes", failure.held.allocated},
-          {"reserved_bytes", failure.held.reserved},
-          {"moment", json_of(failure.moment)},
-          {"where", json_of(failure.where)},
-          {"module", known(failure.module)},
-          {"node", known(failure.node)}};
-}
-
-Json json_of(const RunReport& run) {
-  constexpr std::array<std::string_view, 3> kModes = {"real", "dry-run", "import"};
-  return {{"complete", run.complete},
-          {"exit_code", known(run.exit_code)},
-          {"signal", known(run.signal)},
-          {"mode", kModes[index(run.mode)]},
-          {"steps", known(run.steps)},
-          {"steps_from", run.steps_from ? Json(name_of(*run.steps_from)) : Json()},
-          {"seconds", run.seconds},
-          {"command", run.command},
-          {"python_version", known(run.python_version)},
-          {"torch_version", known(run.torch_version)},
-          {"caveats", run.caveats}};
-}
-
-Json json_of(const AutogradReport& autograd) {
-  const bool is_seen = autograd.peak_saved_bytes.has_value();
-  return {{"rank", known(autograd.rank)},
-          {"peak_saved_bytes", known(autograd.peak_saved_bytes)},
-          {"second_order_bytes", is_seen ? Json(autograd.second_order_bytes) : Json()},
-          {"packed_saves", is_seen ? Json(autograd.packed_saves) : Json()},
-          {"peak_moment", json_of(autograd.moment)},
-          {"by_module", json_of(autograd.by_module)},
-          {"by_node", json_of(autograd.by_node)}};
-}
-
-}  // namespace
-
 std::string to_json(const Report& report) {
   const Json json = {{"schema", kSchema},
                      {"run", json_of(report.run)},
                      {"memory", json_of(report.memory)},
                      {"loaders", json_of(report.loaders)},
                      {"autograd", json_of(report.autograd)},
-                     {"findings", Json::array()},
+                     {"findings", json_of(report.findings)},
+                     {"post_mortem", post_mortem_json(report.post_mortem)},
                      {"out_of_memory", json_of(report.out_of_memory)},
                      {"failed_calls", json_of(report.failed_calls)},
                      {"hosts", json_of(report.hosts)},
@@ -254,7 +313,7 @@ std::string to_json(const Report& report) {
                        {"dropped_events", report.dropped_events},
                        {"blocks", report.blocks},
                        {"blind", json_of(report.blind)}}}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return text_of(json) + '\n';
 }
 
 }  // namespace pinscope::analyzer

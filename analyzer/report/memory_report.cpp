@@ -7,8 +7,6 @@
 namespace pinscope::analyzer {
 namespace {
 
-constexpr std::size_t kTopSites = 20;
-
 struct SiteTotal {
   BytesByRole by_role = {};
   Bytes bytes = 0;
@@ -78,8 +76,7 @@ std::vector<HeldBatches> held_batches(const std::vector<Holding>& holders) {
 
 }  // namespace
 
-MemoryReport describe(const Job& job, const Memory& memory, AccountId account_id) {
-  const Account& account = job.ledger[account_id];
+MemoryReport describe(const Job& job, const Memory& memory, const Account& account) {
   MemoryReport report = {.space = memory.space,
                          .host = job.hosts[index(memory.host)].name,
                          .device = memory.device,

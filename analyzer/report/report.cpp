@@ -4,6 +4,7 @@
 
 #include "analyzer/report/caveats.h"
 #include "analyzer/report/describe.h"
+#include "analyzer/report/post_mortem.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -46,7 +47,8 @@ std::vector<MemoryReport> job_memories(const Job& job) {
   }
   std::vector<MemoryReport> reports;
   reports.reserve(memories.size());
-  for (const Memory& memory : memories) reports.push_back(describe(job, memory, memory.account));
+  for (const Memory& memory : memories)
+    reports.push_back(describe(job, memory, job.ledger[memory.account]));
   return reports;
 }
 
@@ -65,7 +67,8 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
     report.steps = sign ? process.steps[*sign] : 0;
   }
   for (const MemoryShare& share : process.memories) {
-    report.memory.push_back(describe(job, job.memories[share.memory], share.accounts[kProcess]));
+    report.memory.push_back(
+        describe(job, job.memories[share.memory], job.ledger[share.accounts[kProcess]]));
     report.memory.back().device = share.device;
   }
   return report;
@@ -171,6 +174,7 @@ Report build_report(const Job& job) {
   Report report = {.hosts = job.hosts,
                    .memory = job_memories(job),
                    .autograd = describe_autograd(job),
+                   .post_mortem = post_mortem_of(job),
                    .events = job.run.events,
                    .dropped_events = job.run.dropped_events,
                    .blind = blind_hooks(job)};

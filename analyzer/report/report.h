@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "analyzer/replay/job.h"
+#include "analyzer/report/finding.h"
 
 namespace pinscope::analyzer {
-
-struct SourceLocation {
-  std::string file;
-  std::uint32_t line = 0;
-  std::string text;  // empty if the trace does not have it
-};
 
 struct FrameReport {
   std::string function;
@@ -49,6 +44,8 @@ struct HeldBatches {
   Bytes requested = 0;
   Bytes allocated = 0;
 };
+
+inline constexpr std::size_t kTopSites = 20;
 
 struct MemoryReport {
   Space space = Space::cpu;
@@ -131,6 +128,27 @@ struct FailureReport {
   std::optional<std::string> node;
 };
 
+// The cached blocks that a request could not use.
+struct FreeBlocks {
+  Bytes total = 0;
+  Bytes largest = 0;
+  std::size_t count = 0;
+
+  // Why not. These sum to the total.
+  Bytes between_live_blocks = 0;
+  Bytes in_small_segments = 0;
+  Bytes on_other_streams = 0;
+  Bytes in_other_pool = 0;
+  std::optional<SourceLocation> held_apart_by;  // the line of the live blocks, if mostly one
+};
+
+struct PostMortem {
+  std::optional<std::size_t> failure;  // in Report::out_of_memory
+  std::optional<HostId> killed_on;
+  std::vector<MemoryReport> memory;  // whose "peaks" are of that moment
+  std::optional<FreeBlocks> free_blocks;
+};
+
 struct FailedCallReport {
   std::string call;
   std::uint32_t error = 0;
@@ -167,7 +185,9 @@ struct Report {
   std::vector<MemoryReport> memory;
   std::vector<LoaderReport> loaders;
   AutogradReport autograd;
+  std::vector<Finding> findings;  // most important first
   std::vector<FailureReport> out_of_memory;
+  std::optional<PostMortem> post_mortem;
   std::vector<FailedCallReport> failed_calls;
   std::uint64_t events = 0;
   std::uint64_t dropped_events = 0;

@@ -1,11 +1,10 @@
 // Each command returns its exit status, or throws an error whose message is one line for the user.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "analyzer/report/report.h"
 
 namespace pinscope::cli {
 
@@ -27,13 +26,47 @@ struct ReportOptions {
 };
 int report_command(const ReportOptions& options);
 
+struct WhatIfOptions {
+  std::string trace;
+  std::vector<std::string> settings;
+  std::optional<std::string> fit;
+  std::optional<std::size_t> loader;
+  std::optional<std::string> json;
+};
+int whatif_command(const WhatIfOptions& options);
+
+struct CheckOptions {
+  std::string trace;
+  std::vector<std::string> budgets;
+  std::optional<std::string> baseline;
+  std::optional<std::string> tolerance;
+  std::vector<std::string> fail_on;
+  std::optional<std::string> junit;
+  std::optional<std::string> markdown;
+  std::optional<std::string> json;
+};
+int check_command(const CheckOptions& options);
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  std::optional<std::string> json;
+  bool all = false;
+};
+int diff_command(const DiffOptions& options);
+
+struct ExportOptions {
+  std::string trace;
+  std::string format;
+  std::string output;
+  std::optional<std::uint32_t> rank;
+};
+int export_command(const ExportOptions& options);
+
 struct DoctorOptions {
   std::vector<std::string> python;
   std::optional<std::string> json;
 };
 int doctor_command(const DoctorOptions& options);
-
-// With a progress bar if it takes long.
-analyzer::Report read_report(const std::string& trace);
 
 }  // namespace pinscope::cli

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
+#include "cli/commands/inputs.h"
 #include "cli/doctor/checks.h"
 #include "cli/launch/record_job.h"
 #include "cli/launch/trace_destination.h"

@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/commands/inputs.h"
 #include "cli/launch/record_job.h"
 #include "cli/launch/trace_destination.h"
 #include "cli/output.h"

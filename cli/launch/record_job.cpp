@@ -15,12 +15,25 @@ namespace pinscope::cli {
 namespace fs = std::filesystem;
 namespace {
 
+// Those that the job can use, by the driver's device files and not by starting CUDA.
+unsigned count_gpus(const JobRequest& request) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && (*visible == '\0' || *visible == '-')) return 0;
+  if (request.dry_run) return request.dry_run->gpus;
+  unsigned count = 0;
+  for (int number = 0; number < 64; ++number) {
+    count += access(fmt::format("/dev/nvidia{}", number).c_str(), R_OK | W_OK) == 0 ? 1 : 0;
+  }
+  return count;
+}
+
 void describe_run(LauncherStream& stream, const JobRequest& request) {
   std::error_code error;
   stream.write(format::Property{"pinscope", PINSCOPE_VERSION});
   stream.write(format::Property{"mode", request.dry_run ? "dry-run" : "real"});
   stream.write(format::Property{"cwd", fs::current_path(error).string()});
   if (request.dry_run) stream.write(format::Property{"gpu", request.dry_run->gpu.key});
+  stream.write(format::Property{"gpus", std::to_string(count_gpus(request))});
   for (const std::string& word : request.command) stream.write(format::Property{"argument", word});
 }
 

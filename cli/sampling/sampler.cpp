@@ -32,8 +32,10 @@ std::optional<std::uint32_t> count_entries(const std::string& folder) {
 
 Sampler::Sampler(std::uint32_t job_pid, LauncherStream& stream)
     : stream_(stream),
+      job_pid_(job_pid),
       tree_(job_pid),
-      cgroup_(read_text("/proc/self/cgroup"), read_text("/proc/self/mountinfo")),
+      memberships_(read_text("/proc/self/cgroup")),
+      cgroup_(memberships_, read_text("/proc/self/mountinfo")),
       started_us_(format::monotonic_us()) {}
 
 std::chrono::microseconds Sampler::sample() {
@@ -68,6 +70,9 @@ void Sampler::sample_process(std::uint32_t pid, const ProcessStatus& status, boo
     const std::string pages = read_text(folder + "/smaps_rollup");
     sample.pss = keyed_number(pages, "Pss:", 1024);
     sample.private_dirty = keyed_number(pages, "Private_Dirty:", 1024);
+    sample.file_pss = keyed_number(pages, "Pss_File:", 1024);
+    sample.anonymous = keyed_number(pages, "Anonymous:", 1024);
+    sample.shared_dirty = keyed_number(pages, "Shared_Dirty:", 1024);
     sample.descriptor_limit = keyed_number(read_text(folder + "/limits"), "Max open files");
   }
   stream_.write(sample);
@@ -77,6 +82,12 @@ void Sampler::sample_host() {
   const std::string memory = read_text("/proc/meminfo");
   format::HostSample sample = {.memory_total = keyed_number(memory, "MemTotal:", 1024),
                                .memory_available = keyed_number(memory, "MemAvailable:", 1024)};
+  // A wrapper such as systemd-run moves the job into a cgroup of its own.
+  const std::string memberships = read_text("/proc/" + std::to_string(job_pid_) + "/cgroup");
+  if (tree_.members().contains(job_pid_) && !memberships.empty() && memberships != memberships_) {
+    memberships_ = memberships;
+    cgroup_ = MemoryCgroup(memberships_, read_text("/proc/self/mountinfo"));
+  }
   cgroup_.sample(sample);
   struct statvfs shm = {};
   if (statvfs("/dev/shm", &shm) == 0 && shm.f_blocks != 0) {

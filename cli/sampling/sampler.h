@@ -21,7 +21,9 @@ class Sampler {
   void sample_host();
 
   LauncherStream& stream_;
+  std::uint32_t job_pid_;
   ProcessTree tree_;
+  std::string memberships_;
   MemoryCgroup cgroup_;
   std::uint64_t started_us_;
   std::uint64_t next_page_walk_us_ = 0;

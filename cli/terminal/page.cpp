@@ -58,17 +58,18 @@ void Page::line(const Row& spans) {
   end_line();
 }
 
-void Page::paragraph(const Span& lead, const Span& text) {
+void Page::paragraph(const Span& lead, const Span& text, std::optional<std::size_t> indent) {
   const std::string first = printable(lead.text);
-  const std::size_t indent = width_of(first);
+  std::size_t used = width_of(first);
   put(first, lead.style);
   std::istringstream words(printable(text.text));
   std::string current;
   for (std::string word; words >> word;) {
-    if (!current.empty() && indent + width_of(current) + 1 + width_of(word) > terminal_.width) {
+    if (!current.empty() && used + width_of(current) + 1 + width_of(word) > terminal_.width) {
       put(std::exchange(current, ""), text.style);
       end_line();
-      text_.append(indent, ' ');
+      used = indent.value_or(used);
+      text_.append(used, ' ');
     }
     current += (current.empty() ? "" : " ") + word;
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,8 +38,8 @@ class Page {
   void blank_line() { text_ += '\n'; }
   // Never cut or wrapped, as it may be a command to copy.
   void line(const Row& spans);
-  // Wrapped, with later lines under the first one's text.
-  void paragraph(const Span& lead, const Span& text);
+  // Wrapped, with later lines under the first one's text, or at `indent`.
+  void paragraph(const Span& lead, const Span& text, std::optional<std::size_t> indent = {});
   // `alignment` has 'l' or 'r' for each column. The last column is cut to fit.
   void table(const std::vector<Row>& rows, std::string_view alignment);
 

@@ -42,26 +42,6 @@ void print_heading(Page& page, const ReportView& view) {
   page.line(row);
 }
 
-void print_failures(Page& page, const ReportView& view) {
-  const std::vector<analyzer::FailureReport>& failures = view.report.out_of_memory;
-  if (failures.empty()) return;
-  // The last is the one that a job which retries did not survive.
-  const analyzer::FailureReport& failure = failures.back();
-  std::string text =
-      fmt::format("{}{} refused {} {}, with {} allocated and {} reserved", name_of(failure.space),
-                  failure.device ? fmt::format(" {}", *failure.device) : " memory",
-                  human_bytes(failure.requested), view.moment(failure.moment),
-                  human_bytes(failure.held.allocated), human_bytes(failure.held.reserved));
-  if (failure.module && !failure.module->empty()) text += ", in " + *failure.module;
-  if (failure.node) text += fmt::format(" ({})", *failure.node);
-  if (failures.size() > 1) text += fmt::format("; {} before it", failures.size() - 1);
-  page.blank_line();
-  page.paragraph({"out of memory: ", Style::error}, text);
-  if (failure.where) {
-    page.table({{{view.location(*failure.where), Style::accent}, failure.where->text}}, "ll");
-  }
-}
-
 void print_hosts(Page& page, const ReportView& view) {
   const std::vector<analyzer::Host>& hosts = view.report.hosts;
   for (std::size_t i = 0; i < std::min(hosts.size(), view.limit(2)); ++i) {
@@ -112,18 +92,28 @@ void print_processes(Page& page, const ReportView& view) {
   page.table(rows, "rlrrrrrr");
 }
 
-void print_ending(Page& page, const ReportView& view) {
+void print_caveats(Page& page, const ReportView& view) {
   const std::vector<std::string>& caveats = view.report.run.caveats;
   const std::size_t shown = std::min(caveats.size(), view.limit(6));
-  page.blank_line();
+  if (shown != 0) page.blank_line();
   for (std::size_t i = 0; i < shown; ++i) page.paragraph({"note: ", Style::warning}, caveats[i]);
   if (shown < caveats.size()) {
     page.paragraph({"note: ", Style::warning}, fmt::format("{} more.", caveats.size() - shown));
   }
-  const std::string command = "pinscope report " + shell_quoted(view.trace);
-  page.line(
-      {{"next: ", Style::bold},
-       {command + (view.shows_everything ? " --json report.json" : " --all"), Style::accent}});
+}
+
+void print_next_command(Page& page, const ReportView& view) {
+  const std::string trace = shell_quoted(view.trace);
+  std::string command = fmt::format("pinscope report {} {}", trace,
+                                    view.shows_everything ? "--json report.json" : "--all");
+  const std::vector<analyzer::Finding>& findings = view.report.findings;
+  if (!findings.empty() && findings[0].severity != analyzer::Severity::info &&
+      !findings[0].fixes.empty() && !findings[0].fixes[0].whatif.empty()) {
+    command = fmt::format("pinscope whatif {} --set {}", trace,
+                          shell_quoted(findings[0].fixes[0].whatif));
+  }
+  page.blank_line();
+  page.line({{"next: ", Style::bold}, {command, Style::accent}});
 }
 
 }  // namespace
@@ -163,14 +153,15 @@ std::string ReportView::moment(const analyzer::MomentReport& moment) const {
 
 void print_report(Page& page, const ReportView& view) {
   print_heading(page, view);
-  print_failures(page, view);
   print_memories(page, view);
   print_loaders(page, view);
   print_autograd(page, view);
   print_hosts(page, view);
   if (view.shows_everything && view.report.run.mode != analyzer::Mode::import)
     print_processes(page, view);
-  print_ending(page, view);
+  print_caveats(page, view);
+  print_findings(page, view);
+  print_next_command(page, view);
 }
 
 }  // namespace pinscope::cli

@@ -25,5 +25,6 @@ void print_report(Page& page, const ReportView& view);
 void print_memories(Page& page, const ReportView& view);
 void print_loaders(Page& page, const ReportView& view);
 void print_autograd(Page& page, const ReportView& view);
+void print_findings(Page& page, const ReportView& view);
 
 }  // namespace pinscope::cli

@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 
+#include "analyzer/model/quantities.h"
+
 namespace pinscope::cli {
 
 // Text from a job stays text: control characters, direction overrides and bytes that are not UTF-8
@@ -15,10 +17,10 @@ std::string printable(std::string_view text);
 std::size_t width_of(std::string_view text);
 std::string cut_to(std::string_view text, std::size_t width);
 
-std::string human_bytes(std::uint64_t bytes);
-std::string human_seconds(double seconds);
-std::string percent(double part, double whole);
-std::string counted(std::uint64_t count, std::string_view one, std::string_view many = {});
+using analyzer::counted;
+using analyzer::human_bytes;
+using analyzer::human_seconds;
+using analyzer::percent;
 
 // As a shell would need it typed.
 std::string shell_quoted(std::string_view word);

@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "tracer/api/fetch_cost.h"
 #include "tracer/core/definitions.h"
 #include "tracer/core/raw_memory.h"
 #include "tracer/include/pinscope.h"
@@ -64,7 +65,9 @@ constexpr pinscope_api kApi = {
         },
     .batch_event =
         [](u32 loader, u64 batch, int stage, u32 worker) {
+          if (stage == PINSCOPE_FETCH_END) end_fetch(loader);
           record(format::BatchEvent{loader, batch, static_cast<format::BatchStage>(stage), worker});
+          if (stage == PINSCOPE_FETCH_BEGIN) begin_fetch();
         },
     .shared_sent = [](int file) { record_transfer(format::Transfer::descriptor_sent, file); },
     .shared_received =

@@ -84,6 +84,29 @@ PINSCOPE_EXPORTED u32 pinscope_bridge_open_loader(const char* name, u32 identity
   return open_loader(loader);
 }
 
+PINSCOPE_EXPORTED void pinscope_bridge_loader_source(u32 loader, const char* start_method,
+                                                     const char* container, u64 objects) {
+  record(format::LoaderSource{loader, start_method, container, objects});
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_resources(u64 descriptors, u64 descriptor_limit,
+                                                 u64 shm_size, u64 shm_used, u32 cores) {
+  record(format::Resources{descriptors, descriptor_limit, shm_size, shm_used, cores});
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_worker_pages(u64 anonymous, std::int64_t shared_dirty) {
+  record(format::WorkerPages{anonymous,
+                             shared_dirty < 0 ? std::nullopt : std::optional<u64>(shared_dirty)});
+}
+
+// One of gc.callbacks, whose phase is "start" or "stop".
+PINSCOPE_EXPORTED void pinscope_bridge_collection(const wchar_t* phase, const void* /*info*/) {
+  // A forked child that makes no tensor is not to get a stream for this.
+  if (g_stream_state.load(std::memory_order_relaxed) == StreamState::open) {
+    record(format::Collection{phase[2] == L'a'});
+  }
+}
+
 PINSCOPE_EXPORTED void pinscope_bridge_stop() { stop_reading_python_frames(); }
 
 }  // namespace pinscope::tracer

@@ -74,6 +74,8 @@ PINSCOPE_HOOK(void, save_variable)
   const bool is_kept =
       saved->impl == tensor->impl || storage_of(recording, saved->impl).address == storage.address;
   const bool before_node = !is_output && is_builtin_operator(__builtin_return_address(0));
+  const u64 bytes = tensor_bytes(tensor->impl, storage);
+  if (bytes != 0 && bytes != storage.bytes) recording.write(format::SaveView{bytes});
   recording.write(format::Save{{storage.address},
                                storage.bytes,
                                !is_kept      ? format::Saver::pack_hook

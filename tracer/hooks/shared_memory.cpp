@@ -79,6 +79,19 @@ PINSCOPE_HOOK(void*, mmap64)
   return mapping;
 }
 
+// Later versions of PyTorch take a segment's pages at once. Earlier ones die of SIGBUS instead.
+PINSCOPE_HOOK(int, posix_fallocate64)(int descriptor, off_t offset, off_t bytes) {
+  const int error = PINSCOPE_NEXT(posix_fallocate64)(descriptor, offset, bytes);
+  if (error == ENOSPC && inode_in_memory(descriptor) != 0) {
+    if (Recording recording{}) {
+      const u32 stack = current_stack(recording);
+      recording.write(
+          format::OutOfMemory{format::Allocator::shared, 0, static_cast<u64>(bytes), stack});
+    }
+  }
+  return error;
+}
+
 PINSCOPE_HOOK(void, shared_by_name)(void* allocator, const char* name, int flags,
                                     std::size_t bytes) {
   const ScopedValue header(t_header_bytes, kCountBytes);

@@ -16,6 +16,7 @@
   /* The process */ \
   ROW(exit_now, "_exit", "") \
   ROW(mmap64, "mmap64", "") \
+  ROW(posix_fallocate64, "posix_fallocate64", "") \
   /* PyTorch's allocators */ \
   ROW(alloc_cpu, "_ZN3c109alloc_cpuEm", "") \
   ROW(free_cpu, "_ZN3c108free_cpuEPv", "") \

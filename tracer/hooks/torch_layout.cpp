@@ -21,6 +21,7 @@ std::atomic<Check> g_storage_check = Check::none;
 std::atomic<int> g_unconfirmed_outputs = 0;
 Once g_reported_storage;
 
+std::atomic<int> g_count_offset = 0;
 std::atomic<int> g_leaf_offset = 0;
 std::atomic<const void*> g_leaf_vtable = nullptr;
 std::atomic<int> g_pinned_data_offset = 0;
@@ -76,6 +77,27 @@ Storage storage_of(Recording& recording, const void* tensor_impl) {
   if (bytes <= 0) return {};
   const auto data = field_at<DataPtr>(storage, kDataInStorage);
   return {address_of(data.data), static_cast<u64>(bytes), data.device.type};
+}
+
+u64 tensor_bytes(const void* tensor_impl, Storage storage) {
+  // By c10::ScalarType, which follows the count of elements. Later types are of one byte.
+  constexpr std::array<std::uint8_t, 16> kElementBytes = {1, 1, 2,  4, 8, 2, 4, 8,
+                                                          4, 8, 16, 1, 1, 1, 4, 2};
+  const auto element_at = [&](int offset) -> u64 {
+    const auto type = field_at<std::uint16_t>(tensor_impl, offset + 8);
+    return type < kElementBytes.size() ? kElementBytes[type] : 1;
+  };
+  if (const int known = g_count_offset.load(std::memory_order_relaxed)) {
+    return field_at<u64>(tensor_impl, known) * element_at(known);
+  }
+  for (const int offset : {152, 160}) {
+    const auto count = field_at<u64>(tensor_impl, offset);
+    if (count > 16 && element_at(offset) > 1 && count * element_at(offset) == storage.bytes &&
+        field_at<Device>(tensor_impl, offset + 10).type == storage.device_type) {
+      g_count_offset = offset;
+    }
+  }
+  return 0;
 }
 
 void check_storage_layout(Recording& recording, Storage output, Storage last_block) {

@@ -39,6 +39,9 @@ struct Storage {
 
 Storage storage_of(Recording& recording, const void* tensor_impl);
 
+// Its elements' size, or 0 until a tensor that fills its storage has shown where that is kept.
+u64 tensor_bytes(const void* tensor_impl, Storage storage);
+
 // Holds the layout against a fact: an operator's output is usually the block that it just took.
 void check_storage_layout(Recording& recording, Storage output, Storage last_block);
 

@@ -41,6 +41,10 @@ forget_modules = _function("forget_modules", None, py_object)
 optimizer_stepped = _function("optimizer_stepped", None, c_uint64)
 current_stack = _function("current_stack", c_uint32)
 open_loader = _function("open_loader", c_uint32, c_char_p, *[c_uint32] * 4, c_uint64, c_int, c_int)
+loader_source = _function("loader_source", None, c_uint32, c_char_p, c_char_p, c_uint64)
+resources = _function("resources", None, *[c_uint64] * 4, c_uint32)
+worker_pages = _function("worker_pages", None, c_uint64, ctypes.c_int64)
+collection = _function("collection", None, ctypes.c_wchar_p, py_object)
 stop = _function("stop", None)
 
 

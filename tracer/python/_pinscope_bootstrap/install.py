@@ -11,6 +11,7 @@ HOOKS = {
     "optimizers": "optimizers",
     "loaders": "loaders",
     "queued_shared_memory": "descriptors",
+    "collector": "collector",
 }
 
 
@@ -23,6 +24,8 @@ def install() -> None:
     torch = sys.modules["torch"]
     bridge.set_property("python", sys.version.split()[0])
     bridge.set_property("torch", getattr(torch, "__version__", "unknown"))
+    if hasattr(torch._C, "_host_emptyCache"):
+        bridge.set_property("empty_pinned_cache", "torch._C._host_emptyCache()")
     bridge.framework_folder(os.fsencode(os.path.dirname(os.__file__)), False)
     bridge.framework_folder(os.fsencode(os.path.dirname(torch.__file__ or "")), True)
     bridge.framework_folder(os.fsencode(os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")), False)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import multiprocessing
 import operator
 import os
 import sys
@@ -15,6 +16,7 @@ from torch.utils.data import dataloader
 from _pinscope_bootstrap import bridge, loader_queues
 from _pinscope_bootstrap.loader_queues import Slots
 from _pinscope_bootstrap.rank import report_rank
+from _pinscope_bootstrap.resources import WorkerLife, longest_container, report_resources
 from _pinscope_bootstrap.tensors import dense_bytes, label, tensors_in
 
 harmless = bridge.harmless("loaders")
@@ -84,7 +86,21 @@ def _on_loader_made(loader: Any, *_: Any) -> None:
 
 @harmless
 def _on_iterator_made(iterator: Any, loader: Any, *_: Any) -> None:
-    _open(iterator, loader)
+    slots = _open(iterator, loader)
+    if loader.num_workers:
+        report_resources()
+        # Asking in another way would fix the method, and make the job's own choice fail.
+        context = loader.multiprocessing_context or multiprocessing
+        method = context.get_start_method(allow_none=True)
+        objects, container = longest_container(loader.dataset)
+        bridge.loader_source(
+            slots.handle,
+            bridge.encode(method or multiprocessing.get_all_start_methods()[0]),
+            bridge.encode(container),
+            objects,
+        )
+    else:
+        bridge.resources(0, 0, 0, 0, len(os.sched_getaffinity(0)))
 
 
 @harmless
@@ -112,8 +128,10 @@ def _on_wait(iterator: Any, *_: Any) -> None:
 
 
 @harmless
-def _on_waited(_result: Any, iterator: Any, *_: Any) -> None:
+def _on_waited(batch: Any, iterator: Any, *_: Any) -> None:
     _wait_event(iterator, bridge.WAIT_END)
+    if batch is bridge.FAILED:
+        report_resources()
 
 
 @harmless
@@ -176,7 +194,11 @@ def _follow_received(iterator_class: Any) -> None:
 
 
 def _replace_queues(
-    module_name: str, name: str, parameters: tuple[str, str], proxies: Callable[..., Any]
+    module_name: str,
+    name: str,
+    parameters: tuple[str, str],
+    proxies: Callable[..., Any],
+    life: Callable[[], Any] = contextlib.nullcontext,
 ) -> None:
     module = import_module(f"torch.utils.data._utils.{module_name}")
     loop = getattr(module, name)
@@ -188,7 +210,8 @@ def _replace_queues(
         if len(arguments) > max(first, second):
             arguments[first], arguments[second] = proxies(arguments[first], arguments[second])
         try:
-            return loop(*arguments, **kwargs)
+            with life():
+                return loop(*arguments, **kwargs)
         except BaseException as error:
             bridge.hide_frame(error)
             raise
@@ -205,6 +228,7 @@ def install() -> None:
             loader_queues.WorkerInput(tasks),
             loader_queues.WorkerOutput(results),
         ),
+        WorkerLife,
     )
     _replace_queues(
         "pin_memory",

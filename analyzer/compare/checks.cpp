@@ -1,0 +1,172 @@
+#include "analyzer/compare/checks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analyzer/model/quantities.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::size_t kDetailsOfAKind = 3;
+
+// Two sizes that differ must not read the same.
+std::string amount(Bytes bytes, Bytes other) {
+  return bytes != other && human_bytes(bytes) == human_bytes(other) ? fmt::format("{} bytes", bytes)
+                                                                    : human_bytes(bytes);
+}
+
+std::string line_in_words(const SourceLocation& where) {
+  return fmt::format("{}:{}{}{}", where.file, where.line, where.text.empty() ? "" : "  ",
+                     where.text);
+}
+
+std::vector<std::string> holders_of(const SpaceSummary& space) {
+  std::vector<std::string> details;
+  for (const Changed& role : difference_of({}, {.spaces = {space}}).spaces.front().roles) {
+    if (details.size() < kDetailsOfAKind)
+      details.push_back(fmt::format("{} {}", human_bytes(role.after), role.name));
+  }
+  for (std::size_t i = 0; i < std::min(space.sites.size(), kDetailsOfAKind); ++i) {
+    details.push_back(fmt::format("{} {}", human_bytes(space.sites[i].bytes),
+                                  line_in_words(space.sites[i].location)));
+  }
+  return details;
+}
+
+std::optional<Bytes> figure_for(const Summary& summary, const Budget& budget) {
+  if (!budget.space && !budget.role) return summary.host_bytes;
+  if (summary.mode == "import" && budget.space.value_or(Space::device) != Space::device)
+    return std::nullopt;
+  if (!budget.role) return summary.spaces[index(*budget.space)].reserved;
+  Bytes most = 0;
+  for (std::size_t space = 0; space < kSpaceCount; ++space) {
+    if (budget.space && index(*budget.space) != space) continue;
+    if (!summary.spaces[space].allocated) return std::nullopt;
+    most = std::max(most, summary.spaces[space].most_by_role[index(*budget.role)]);
+  }
+  return most;
+}
+
+CheckResult check_budget(const Summary& summary, const Budget& budget) {
+  const std::string space(budget.space ? name_of(*budget.space) : budget.role ? "" : "host");
+  CheckResult result = {
+      .name = fmt::format("budget {}{}{}", space, budget.space && budget.role ? "." : "",
+                          budget.role ? name_of(*budget.role) : ""),
+      .bytes = figure_for(summary, budget),
+      .limit = budget.bytes};
+  if (!result.bytes) {
+    result.message = "this could not be seen in the run";
+  } else if (budget.space == Space::device && !summary.spaces[index(Space::device)].is_used &&
+             budget.bytes != 0) {
+    result.message = "the job used no GPU, so the budget says nothing; record it with --dry-run";
+  } else {
+    result.has_passed = *result.bytes <= budget.bytes;
+    result.message =
+        fmt::format("{} {} is {} {}", amount(*result.bytes, budget.bytes),
+                    budget.role    ? "at the peak"
+                    : budget.space ? "reserved"
+                                   : "sampled",
+                    result.has_passed ? "within" : "over", amount(budget.bytes, *result.bytes));
+    if (!result.has_passed && budget.space && !budget.role)
+      result.details = holders_of(summary.spaces[index(*budget.space)]);
+  }
+  return result;
+}
+
+std::vector<std::string> growth_in(const SpaceDifference& space) {
+  std::vector<std::string> details;
+  for (const std::vector<Changed>* rows : {&space.roles, &space.modules, &space.lines}) {
+    std::size_t count = 0;
+    for (const Changed& row : *rows) {
+      if (row.after < row.before || count++ >= kDetailsOfAKind) continue;
+      const std::string name = row.where                ? line_in_words(*row.where)
+                               : rows != &space.modules ? row.name
+                               : row.name.empty()       ? "the model itself"
+                                                        : "module " + row.name;
+      details.push_back(fmt::format("{} {}", signed_bytes(row.before, row.after), name));
+    }
+  }
+  return details;
+}
+
+CheckResult check_growth(const SpaceDifference& space, bool is_reserved, const Rules& rules) {
+  const auto [before, after] = is_reserved ? space.reserved : space.allocated;
+  CheckResult result = {.name = fmt::format("baseline {} {}", name_of(space.space),
+                                            is_reserved ? "reserved" : "allocated"),
+                        .bytes = after};
+  if (!before || !after) {
+    result.message = fmt::format("this could not be seen in the {}", before ? "run" : "baseline");
+    return result;
+  }
+  if (space.space == Space::device && *after == 0) {
+    result.message = "the baseline used a GPU and this run none; record it with --dry-run";
+    return result;
+  }
+  const Bytes tolerated =
+      *before + std::max(rules.tolerance.bytes, static_cast<Bytes>(static_cast<double>(*before) *
+                                                                   rules.tolerance.fraction));
+  result.limit = std::max(tolerated, rules.baseline->spaces[index(space.space)].with_full_queues);
+  result.has_passed = *after <= *result.limit;
+  result.message =
+      *before == *after
+          ? fmt::format("{}, as before", human_bytes(*after))
+          : fmt::format(
+                "{} -> {} ({}); up to {} is allowed{}", human_bytes(*before), human_bytes(*after),
+                signed_bytes(*before, *after), amount(*result.limit, *after),
+                *result.limit > tolerated ? ", as the baseline's queues can hold that" : "");
+  if (!result.has_passed) result.details = growth_in(space);
+  return result;
+}
+
+template <class IsForbidden>
+CheckResult check_findings(const Summary& summary, std::string_view rule,
+                           const IsForbidden& is_forbidden) {
+  CheckResult result = {.name = fmt::format("fail-on {}", rule)};
+  for (const FindingSummary& finding : summary.findings) {
+    if (!is_forbidden(finding)) continue;
+    result.message += (result.message.empty() ? "found " : ", ") + finding.id;
+    result.details.push_back(fmt::format("{}[{}]: {}", kSeverityNames[index(finding.severity)],
+                                         finding.id, finding.message));
+    if (finding.where) result.details.push_back(line_in_words(*finding.where));
+    if (!finding.fix.empty())
+      result.details.push_back("fix: " + finding.fix.substr(0, finding.fix.find("; or ")));
+  }
+  result.has_passed = result.message.empty();
+  if (result.has_passed) result.message = "none found";
+  return result;
+}
+
+}  // namespace
+
+std::vector<CheckResult> run_checks(const Summary& summary, const Rules& rules) {
+  std::vector<CheckResult> results;
+  if (summary.why_unfinished && (rules.baseline || !rules.budgets.empty())) {
+    results.push_back(
+        {"run finished", false, *summary.why_unfinished + ", so its peaks may be too low"});
+  }
+  for (const Budget& budget : rules.budgets) results.push_back(check_budget(summary, budget));
+  if (rules.baseline) {
+    const Difference difference = difference_of(*rules.baseline, summary);
+    for (const SpaceDifference& space : difference.spaces) {
+      // Reserved grows in large steps, and so can hide growth for a while.
+      if (space.space == Space::device) results.push_back(check_growth(space, false, rules));
+      results.push_back(check_growth(space, true, rules));
+    }
+    if (difference.spaces.empty())
+      results.push_back({"baseline", false, "neither run has any tensors to compare"});
+  }
+  for (const std::string& id : rules.forbidden_ids) {
+    results.push_back(check_findings(
+        summary, id, [&](const FindingSummary& finding) { return finding.id == id; }));
+  }
+  for (const Severity least : rules.forbidden_from) {
+    results.push_back(
+        check_findings(summary, kSeverityNames[index(least)],
+                       [&](const FindingSummary& finding) { return finding.severity >= least; }));
+  }
+  return results;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,180 @@
+// A trace goes through its JSON too, so that it compares as its stored report would.
+
+#include "analyzer/compare/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "analyzer/report/json.h"
+#include "format/layout.h"
+#include "format/trace_error.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kLargestReport = 256 << 20;
+constexpr int kDeepestNesting = 32;
+
+struct NotAReport : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Null if it is absent.
+const Json& field(const Json& object, std::string_view key) {
+  static const Json kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+std::optional<Bytes> count_in(const Json& object, std::string_view key) {
+  const Json& value = field(object, key);
+  if (value.is_null()) return std::nullopt;
+  if (!value.is_number() || value.get<double>() < 0 || value.get<double>() >= 0x1p62)
+    throw NotAReport(fmt::format("its {} is not a count", key));
+  return value.get<Bytes>();
+}
+
+std::string text_in(const Json& object, std::string_view key) {
+  const Json& value = field(object, key);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+// Two checkouts of one project are in different folders.
+SourceLocation location_in(const Json& object, const std::string& folder) {
+  std::string file = text_in(object, "file");
+  if (const std::size_t at = file.rfind("-packages/"); at != std::string::npos) {
+    file.erase(0, file.find('/', at) + 1);
+  } else if (folder.size() > 1 && file.starts_with(folder + "/")) {
+    file.erase(0, folder.size() + 1);
+  }
+  return {file, static_cast<std::uint32_t>(count_in(object, "line").value_or(0)),
+          text_in(object, "source")};
+}
+
+void add_memory(const Json& memory, const std::string& folder, Summary& summary) {
+  std::size_t place = 0;
+  while (place < kSpaceCount && name_of(static_cast<Space>(place)) != text_in(memory, "space"))
+    ++place;
+  if (place == kSpaceCount) return;  // of a later version
+  if (!memory.contains("peak_reserved_bytes"))
+    throw NotAReport("a memory has no peak_reserved_bytes");
+  SpaceSummary& space = summary.spaces[place];
+  BytesByRole roles = {};
+  for (std::size_t role = 0; role < kRoleCount; ++role) {
+    roles[role] = count_in(field(memory, "at_peak"), name_of(static_cast<Role>(role)))
+                      .value_or(0);
+    space.most_by_role[role] = std::max(space.most_by_role[role], roles[role]);
+  }
+  const std::optional<Bytes> reserved = count_in(memory, "peak_reserved_bytes");
+  if (space.is_used && reserved <= space.reserved) return;
+  space = {reserved != 0U, count_in(memory, "peak_allocated_bytes"), reserved, roles,
+           space.most_by_role};
+  for (const Json& module : field(memory, "by_module"))
+    space.by_module[text_in(module, "name")] += count_in(module, "bytes").value_or(0);
+  for (const Json& site : field(memory, "top_sites"))
+    space.sites.push_back({location_in(site, folder), count_in(site, "bytes").value_or(0)});
+  if (space.sites.size() >= kTopSites) space.largest_unlisted_site = space.sites.back().bytes;
+}
+
+void add_queues(const Json& loader, Summary& summary) {
+  const Bytes workers = count_in(loader, "num_workers").value_or(0);
+  if (workers == 0) return;
+  const Bytes batches = workers * count_in(loader, "prefetch_factor").value_or(1) + 2;
+  const Bytes batch = count_in(loader, "batch_bytes").value_or(0);
+  summary.spaces[index(Space::pinned)].with_full_queues +=
+      batches * count_in(field(loader, "in_use"), "peak_pinned_bytes").value_or(0);
+  summary.spaces[index(Space::shared)].with_full_queues +=
+      batches * (batch + batch / 100 + format::kPageBytes);
+  SpaceSummary& cpu = summary.spaces[index(Space::cpu)];
+  cpu.with_full_queues =
+      std::max(cpu.with_full_queues, cpu.reserved.value_or(0)) + (workers - 1) * batch;
+}
+
+std::optional<std::string> why_unfinished(const Json& run) {
+  if (const auto signal = count_in(run, "signal"))
+    return fmt::format("the job was ended by signal {}", *signal);
+  if (const auto code = count_in(run, "exit_code"); code > 0U)
+    return fmt::format("the job exited with {}", *code);
+  if (field(run, "complete") == false) return "the trace was cut short";
+  return std::nullopt;
+}
+
+Summary summary_of(const Json& report) {
+  if (!report.is_object() || !field(report, "memory").is_array() || !count_in(report, "schema"))
+    throw NotAReport("it has no schema and memory[]");
+  if (count_in(report, "schema") > 1U)
+    throw NotAReport(
+        fmt::format("it has schema {}, of a later pinscope", *count_in(report, "schema")));
+  const Json& run = field(report, "run");
+  const std::string folder = text_in(run, "folder");
+  Summary summary = {text_in(run, "mode"), text_in(run, "torch_version"), why_unfinished(run)};
+  for (const Json& memory : field(report, "memory")) add_memory(memory, folder, summary);
+  for (const Json& loader : field(report, "loaders")) add_queues(loader, summary);
+  for (const Json& host : field(report, "hosts"))
+    summary.host_bytes = std::max(summary.host_bytes, count_in(host, "peak_pss_bytes"));
+  for (const Json& finding : field(report, "findings")) {
+    const auto severity = std::ranges::find(kSeverityNames, text_in(finding, "severity"));
+    if (severity == kSeverityNames.end()) throw NotAReport("a finding has no severity");
+    summary.findings.push_back({text_in(finding, "id"),
+                                static_cast<Severity>(severity - kSeverityNames.begin()),
+                                text_in(finding, "message"), text_in(finding, "fix")});
+    if (field(finding, "where").is_object())
+      summary.findings.back().where = location_in(finding["where"], folder);
+  }
+  return summary;
+}
+
+// PowerShell's ">" writes UTF-16. JSON's own escapes carry what is not ASCII.
+std::string without_utf16(std::string bytes) {
+  const bool is_little = bytes.starts_with("\xff\xfe");
+  if (!is_little && !bytes.starts_with("\xfe\xff")) return bytes;
+  std::string text;
+  for (std::size_t i = 2; i + 1 < bytes.size(); i += 2) {
+    const unsigned unit = static_cast<unsigned char>(bytes[i + (is_little ? 1 : 0)]) << 8 |
+                          static_cast<unsigned char>(bytes[i + (is_little ? 0 : 1)]);
+    text += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+  }
+  return text;
+}
+
+}  // namespace
+
+Summary summarise(const Report& report) { return summary_of(Json::parse(to_json(report))); }
+
+Summary read_summary(const std::filesystem::path& json_report) {
+  std::ifstream file(json_report, std::ios::binary);
+  if (!file)
+    throw format::TraceError(
+        fmt::format("cannot read {}: {}", json_report.string(), std::strerror(errno)));
+  try {
+    std::string bytes;
+    for (std::array<char, 1 << 16> part = {}; file.read(part.data(), part.size()).gcount() != 0;) {
+      if (bytes.append(part.data(), file.gcount()).size() > kLargestReport)
+        throw NotAReport("it is over 256 MiB");
+    }
+    if (bytes.empty()) throw NotAReport("it is empty");
+    const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+      if (depth > kDeepestNesting) throw NotAReport("it is nested too deeply");
+      return true;
+    };
+    return summary_of(Json::parse(without_utf16(std::move(bytes)), limit_depth, true, true));
+  } catch (const Json::exception& error) {
+    // "[json.exception.parse_error.101] parse error at line 3, column 1: syntax error while ..."
+    const std::string_view what = error.what();
+    const std::size_t at = what.find("at line");
+    throw format::TraceError(fmt::format(
+        "{} is not a JSON report: it is not valid JSON {}", json_report.string(),
+        at == std::string_view::npos ? "throughout" : what.substr(at, what.find(':', at) - at)));
+  } catch (const NotAReport& error) {
+    throw format::TraceError(fmt::format("{} is not a JSON report of this pinscope: {}",
+                                         json_report.string(), error.what()));
+  }
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,1 @@
+target_sources(pinscope_analyzer PRIVATE perfetto.cpp pickle_writer.cpp selection.cpp torch_snapshot.cpp)

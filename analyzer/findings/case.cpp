@@ -1,0 +1,208 @@
+#include "analyzer/findings/case.h"
+
+#include <fmt/ranges.h>
+
+#include <cstdio>
+
+#include "analyzer/report/describe.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::size_t kRowsInASentence = 4;
+
+// What a pinned block costs stays reserved. Elsewhere a user thinks of what tensors hold.
+Bytes figure_of(const Sizes& peaks, Space space) {
+  return space == Space::pinned ? peaks.reserved : peaks.allocated;
+}
+
+}  // namespace
+
+Case::Case(const Job& recorded, const Report& described)
+    : job(recorded), report(described), predictor(recorded) {
+  std::array<std::pair<const Process*, const MemoryShare*>, kSpaceCount> fullest = {};
+  const auto size_of = [&](const MemoryShare* share) {
+    return share != nullptr ? job.ledger[share->accounts[kProcess]].peaks.allocated : 0;
+  };
+  for (const Process& process : job.processes) {
+    for (const MemoryShare& share : process.memories) {
+      auto& best = fullest[index(job.memories[share.memory].space)];
+      if (!process.worker_of && size_of(&share) > size_of(best.second)) best = {&process, &share};
+    }
+  }
+  for (std::size_t space = 0; space < kSpaceCount; ++space) {
+    const auto [process, share] = fullest[space];
+    if (process == nullptr) continue;
+    const Account& account = job.ledger[share->accounts[kProcess]];
+    peaks_[space] = {process, share->accounts[kProcess], account.peak_tick,
+                     describe(job, job.memories[share->memory], account)};
+  }
+}
+
+const Peak* Case::peak_of(Space space) const {
+  return peaks_[index(space)] ? &*peaks_[index(space)] : nullptr;
+}
+
+const Peak* Case::model_peak() const {
+  const Peak* device = peak_of(Space::device);
+  const Peak* cpu = peak_of(Space::cpu);
+  if (device == nullptr || cpu == nullptr) return device != nullptr ? device : cpu;
+  return device->process->computed[index(Space::device)] >=
+                 cpu->process->computed[index(Space::cpu)]
+             ? device
+             : cpu;
+}
+
+std::vector<const Peak*> Case::compute_peaks() const {
+  std::vector<const Peak*> peaks = {peak_of(Space::device), peak_of(Space::cpu)};
+  std::erase(peaks, nullptr);
+  return peaks;
+}
+
+Finding Case::about(const Peak& peak) const {
+  return {.space = peak.memory.space, .rank = rank_of(job, *peak.process)};
+}
+
+Finding Case::about(LoaderId loader) const {
+  return {.rank = rank_of(job, job[job[loader].process]), .where = describe(job, job[loader].site)};
+}
+
+std::vector<LoaderId> Case::loaders() const {
+  std::vector<LoaderId> ids;
+  for (std::size_t i = 1; i < job.loaders.size(); ++i) ids.push_back(static_cast<LoaderId>(i));
+  return ids;
+}
+
+bool Case::is_short_of(const Peak& peak) const {
+  return (peak.memory.capacity && peak.memory.peaks.reserved > *peak.memory.capacity / 10 * 9) ||
+         (peak.memory.space == Space::device && predictor.recorded().fatal_failure != nullptr);
+}
+
+Fix Case::fix_from(std::string change, const Prediction& prediction) const {
+  Fix fix = {.change = std::move(change)};
+  for (const Space space : {Space::device, Space::pinned, Space::shared, Space::cpu}) {
+    Bytes before = figure_of(peaks_in(prediction.before, space), space);
+    const Bytes after = figure_of(peaks_in(prediction.after, space), space);
+    if (const Failure* failure = predictor.recorded().fatal_failure;
+        failure != nullptr && space == Space::device) {
+      before = std::max(before, failure->held.allocated + failure->requested);
+    }
+    const Bytes difference = std::max(before, after) - std::min(before, after);
+    if (difference >= kMiB && difference >= before / 50) {
+      fix.effects.push_back(
+          {std::string(name_of(space)), static_cast<double>(before), static_cast<double>(after)});
+    }
+  }
+  return fix;
+}
+
+std::optional<Fix> Case::fix_by(std::string change, const std::string& whatif,
+                                const Change& settings) const {
+  try {
+    Fix fix = fix_from(std::move(change), predictor.predict(settings, {}));
+    fix.whatif = whatif;
+    if (std::ranges::any_of(fix.effects,
+                            [](const Effect& effect) { return effect.after < effect.before; }))
+      return fix;
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+Fix Case::fix_by(std::string change, const std::function<void(Scenario&)>& edit) const {
+  try {
+    return fix_from(change, predictor.predict(edit, {}));
+  } catch (const Refusal&) {
+    return {.change = std::move(change)};
+  }
+}
+
+bool Case::torch_is_at_least(int major, int minor) const {
+  std::pair<int, int> version = {};
+  char* end = nullptr;
+  version.first = static_cast<int>(std::strtol(report.run.torch_version.c_str(), &end, 10));
+  if (*end == '.') version.second = static_cast<int>(std::strtol(end + 1, nullptr, 10));
+  return version >= std::pair(major, minor);
+}
+
+std::string Case::allocator_option(std::string_view option) const {
+  for (const Process& process : job.processes) {
+    for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
+      const auto set = process.properties.find(name);
+      if (set != process.properties.end() && !set->second.empty())
+        return fmt::format("{}={},{}", name, set->second, option);
+    }
+  }
+  return fmt::format("PYTORCH_CUDA_ALLOC_CONF={}", option);
+}
+
+Steps::Steps(const Process& process) {
+  if (const std::optional<StepSign> sign = process.steps.best_sign()) {
+    beats_ = process.beats[index(*sign)];
+    marks_ends_ = *sign <= StepSign::backward;
+  }
+}
+
+std::uint64_t Steps::before(Position position) const {
+  const auto next = std::ranges::partition_point(
+      beats_, [&](const Beat& beat) { return at(beat.tick) < position; });
+  return next == beats_.begin() ? 0 : std::prev(next)->number;
+}
+
+Position Steps::end_after(Position position) const {
+  const auto next = std::ranges::partition_point(
+      beats_, [&](const Beat& beat) { return at(beat.tick) < position; });
+  return at(next == beats_.end() ? UINT64_MAX : next->tick);
+}
+
+std::optional<SourceLocation> SiteTally::largest(const Job& job) const {
+  std::optional<std::pair<SiteId, Bytes>> best;
+  for (const auto& [site, bytes] : bytes_) {
+    if (site != SiteId::none && (!best || bytes > best->second)) best = {site, bytes};
+  }
+  return best ? describe(job, best->first) : std::nullopt;
+}
+
+void keep_worse(std::optional<Finding>& worst, std::optional<Finding> other) {
+  const auto weight = [](const Finding& finding) {
+    return std::tuple(finding.severity, finding.seconds, finding.bytes);
+  };
+  if (other && (!worst || weight(*other) > weight(*worst))) worst = std::move(other);
+}
+
+void add_fix(Finding& finding, std::optional<Fix> fix, std::string remark) {
+  if (!fix) return;
+  if (!remark.empty()) fix->remark = std::move(remark);
+  finding.fixes.push_back(std::move(*fix));
+}
+
+std::string share_of(Bytes part, Bytes whole) {
+  return percent(static_cast<double>(part), static_cast<double>(whole));
+}
+
+std::string short_place(const SourceLocation& where) {
+  return fmt::format("{}:{}", where.file.substr(where.file.rfind('/') + 1), where.line);
+}
+
+std::string largest_named(const std::vector<NamedBytes>& rows) {
+  std::vector<std::string> parts;
+  for (const NamedBytes& row : rows) {
+    if (parts.size() == kRowsInASentence || row.bytes < rows.front().bytes / 50) break;
+    parts.push_back(fmt::format("{} {}", row.name.empty() ? "the model itself" : row.name,
+                                human_bytes(row.bytes)));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string largest_roles(const MemoryReport& memory) {
+  std::vector<NamedBytes> rows;
+  rows.reserve(kRoleCount);
+  for (std::size_t role = 0; role < index(Role::cached); ++role) {
+    rows.push_back({std::string(name_of(static_cast<Role>(role))), memory.at_peak[role]});
+  }
+  std::ranges::stable_sort(rows, std::greater{}, &NamedBytes::bytes);
+  return largest_named(rows);
+}
+
+}  // namespace pinscope::analyzer

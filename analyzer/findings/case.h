@@ -1,0 +1,107 @@
+// What a diagnosis has to go on, and the steps that several of them share.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analyzer/model/quantities.h"
+#include "analyzer/whatif/predictor.h"
+
+namespace pinscope::analyzer {
+
+// Less than this is not worth a warning, whatever share of the job it is.
+inline constexpr Bytes kWorthAWarning = 32 * kMiB;
+
+// The process that held the most of one space, and what it held then.
+struct Peak {
+  const Process* process = nullptr;
+  AccountId account = AccountId::none;
+  Tick tick = 0;
+  MemoryReport memory;
+
+  bool has(const Life& life) const { return life.recorded->accounts[kProcess] == account; }
+  Bytes of(Role role) const { return memory.at_peak[index(role)]; }
+};
+
+class Case {
+ public:
+  Case(const Job& recorded, const Report& described);
+
+  const Peak* peak_of(Space space) const;
+  // Of the space that the job computes in.
+  const Peak* model_peak() const;
+  // The device's and the CPU's, as far as the job has them.
+  std::vector<const Peak*> compute_peaks() const;
+
+  // By birth.
+  const std::vector<Life>& lives() const { return predictor.recorded().lives; }
+  const std::vector<Saved>& saves() const { return predictor.recorded().saves; }
+
+  Finding about(const Peak& peak) const;
+  Finding about(LoaderId loader) const;
+  std::vector<LoaderId> loaders() const;
+
+  // Whether a saving there would decide anything: the GPU is nearly full, or was.
+  bool is_short_of(const Peak& peak) const;
+
+  // Null if it is refused, or saves nothing.
+  std::optional<Fix> fix_by(std::string change, const std::string& whatif,
+                            const Change& settings) const;
+  // It has no effects if the edit leaves every peak as it is.
+  Fix fix_by(std::string change, const std::function<void(Scenario&)>& edit) const;
+
+  bool torch_is_at_least(int major, int minor) const;
+  // As it is set in the job's environment.
+  std::string allocator_option(std::string_view option) const;
+
+  const Job& job;
+  const Report& report;
+  const Predictor predictor;
+
+ private:
+  Fix fix_from(std::string change, const Prediction& prediction) const;
+
+  std::array<std::optional<Peak>, kSpaceCount> peaks_;
+};
+
+// The steps of one process, by its best sign of them.
+class Steps {
+ public:
+  explicit Steps(const Process& process);
+
+  // Those whose marks lie in (begin, end).
+  std::uint64_t between(Position begin, Position end) const { return before(end) - before(begin); }
+  std::uint64_t before(Position position) const;
+  // Where the step under way at `position` ends; far away if none does.
+  Position end_after(Position position) const;
+  bool marks_ends() const { return marks_ends_; }
+  std::span<const Beat> beats() const { return beats_; }
+
+ private:
+  std::span<const Beat> beats_;
+  bool marks_ends_ = true;
+};
+
+// Sums bytes by line.
+class SiteTally {
+ public:
+  void add(SiteId site, Bytes bytes) { bytes_[site] += bytes; }
+  std::optional<SourceLocation> largest(const Job& job) const;
+
+ private:
+  std::map<SiteId, Bytes> bytes_;
+};
+
+// Leaves the worse of the two in `worst`.
+void keep_worse(std::optional<Finding>& worst, std::optional<Finding> other);
+void add_fix(Finding& finding, std::optional<Fix> fix, std::string remark = {});
+
+std::string share_of(Bytes part, Bytes whole);
+std::string short_place(const SourceLocation& where);
+// "saved_for_backward 1.2 GiB (80%), ...", of the largest few.
+std::string largest_roles(const MemoryReport& memory);
+std::string largest_named(const std::vector<NamedBytes>& rows);
+inline double seconds_of(Microseconds time) { return static_cast<double>(time) / 1e6; }
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,59 @@
+// Fixes that several findings offer.
+
+#include "analyzer/findings/detectors.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+std::string about_waiting(const Case& evidence, LoaderId loader) {
+  const std::optional<double> waited = evidence.report.loaders[index(loader) - 1].wait_fraction;
+  return waited ? fmt::format("the loop waited for data {} of the time", percent(*waited, 1)) : "";
+}
+
+}  // namespace
+
+std::optional<Fix> shallower_queues(const Case& evidence, LoaderId loader) {
+  if (evidence.job[loader].settings.prefetch_factor.value_or(0) < 2) return std::nullopt;
+  std::optional<Fix> fix =
+      evidence.fix_by("prefetch_factor=1", "prefetch_factor=1",
+                      {.loader_settings = {.prefetch_factor = 1}, .loader = loader});
+  if (fix) fix->remark = about_waiting(evidence, loader);
+  return fix;
+}
+
+std::optional<Fix> fewer_workers(const Case& evidence, LoaderId id) {
+  const Loader& loader = evidence.job[id];
+  if (loader.settings.num_workers < 2 || loader.fetches.count == 0) return std::nullopt;
+  // Enough to fetch half as fast again as the loop steps. A loop that died early shows no pace.
+  const double fetch = seconds_of(loader.fetches.total) / static_cast<double>(loader.fetches.count);
+  const double step = seconds_of(loader.looped - std::min(loader.looped, loader.waited)) /
+                      static_cast<double>(loader.batches);
+  if (step <= 0 || 1.5 * fetch / step + 1 >= loader.settings.num_workers) return std::nullopt;
+  const auto workers =
+      std::max(static_cast<std::uint32_t>(1.5 * fetch / step) + 1, loader.settings.num_workers / 4);
+  const std::string change = fmt::format("num_workers={}", workers);
+  std::optional<Fix> fix =
+      evidence.fix_by(change, change, {.loader_settings = {.num_workers = workers}, .loader = id});
+  if (fix)
+    fix->remark =
+        fmt::format("a fetch takes {} and a step {}", human_seconds(fetch), human_seconds(step));
+  return fix;
+}
+
+std::optional<Fix> smaller_batch(const Case& evidence) {
+  const std::optional<LoaderId> loader = evidence.predictor.main_loader();
+  const std::uint64_t size = loader ? evidence.job[*loader].settings.batch_size.value_or(0) : 0;
+  if (size > 1) {
+    const std::string change = fmt::format("batch_size={}", size / 2);
+    std::optional<Fix> fix = evidence.fix_by(change, change, {.batch_size = size / 2});
+    if (fix) fix->remark = "accumulate gradients over two of them";
+    return fix;
+  }
+  std::optional<Fix> fix = evidence.fix_by(
+      size == 1 ? "split each sample in two" : "halve the batch, or split the sample in two",
+      "batch_size=0.5x", {.batch_factor = 0.5});
+  if (fix) fix->remark = "with a backward() for each half";
+  return fix;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,107 @@
+// An allocation failed: which, who held the memory, and why what was free did not serve.
+
+#include "analyzer/findings/detectors.h"
+#include "analyzer/report/describe.h"
+#include "analyzer/report/post_mortem.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+std::string place_of(const FailureReport& failure) {
+  const MomentReport& moment = failure.moment;
+  std::string text = moment.phase == Phase::unknown ? ""
+                     : moment.phase == Phase::data  ? " while loading data"
+                                                    : fmt::format(" in {}", name_of(moment.phase));
+  if (moment.step && moment.phase != Phase::data) text += fmt::format(" of step {}", *moment.step);
+  if (failure.module && !failure.module->empty()) text += ", in " + *failure.module;
+  if (failure.node) text += fmt::format(" ({})", *failure.node);
+  return text;
+}
+
+std::string about_free_blocks(const FreeBlocks& free, Bytes requested) {
+  if (free.total == 0) return "Nothing was cached: the memory was all in use.";
+  const std::string sizes = fmt::format("{} was cached, and the largest free block was {}",
+                                        human_bytes(free.total), human_bytes(free.largest));
+  if (free.total < requested) return sizes + ": too little even in one piece.";
+  return fmt::format("{}. In one piece it would have sufficed, but {}.", sizes, why_unusable(free));
+}
+
+void add_device_fixes(const Case& evidence, const MemoryReport& held, Finding& finding) {
+  const auto of = [&](Role role) { return held.at_peak[index(role)]; };
+  const Bytes state = of(Role::parameters) + of(Role::gradients) + of(Role::optimizer_state) +
+                      of(Role::ddp_buckets);
+  add_fix(finding, smaller_batch(evidence));
+  if (state >= held.peaks.allocated / 3) {
+    add_fix(finding,
+            evidence.fix_by("shard the model over 4 GPUs with FSDP", "shard=4", {.shard = 4}));
+  } else if (evidence.report.run.mode != Mode::import) {
+    finding.evidence.push_back(
+        fmt::format("More GPUs would not help by themselves: DDP repeats all this on each, and "
+                    "FSDP divides only the {} of weights, gradients and optimizer state.",
+                    human_bytes(state)));
+  }
+  if (evidence.predictor.recorded().fatal_failure != nullptr) {
+    finding.evidence.emplace_back(
+        "The step did not finish, so the figures below are the least that it needs.");
+  }
+}
+
+}  // namespace
+
+std::optional<Finding> find_device_oom(const Case& evidence) {
+  const std::optional<PostMortem>& post_mortem = evidence.report.post_mortem;
+  if (!post_mortem || !post_mortem->failure) return std::nullopt;
+  const Failure& failure = evidence.job.failures[*post_mortem->failure];
+  const FailureReport& described = evidence.report.out_of_memory[*post_mortem->failure];
+  if (failure.space != Space::device && failure.space != Space::pinned) return std::nullopt;
+  const MemoryReport& held = post_mortem->memory.front();
+  const bool is_pinned = failure.space == Space::pinned;
+  const bool has_recovered = !is_fatal(evidence.job, failure);
+
+  Finding finding = {.severity = has_recovered ? Severity::warning : Severity::error,
+                     .space = failure.space,
+                     .rank = rank_of(evidence.job, evidence.job[failure.moment.process]),
+                     .bytes = failure.requested,
+                     .where = described.where};
+  finding.message = is_pinned
+                        ? fmt::format("pinned host memory, not the GPU, ran out: {} was refused{}",
+                                      human_bytes(failure.requested), place_of(described))
+                        : fmt::format("device {} could not give {}{}", failure.device.value_or(0),
+                                      human_bytes(failure.requested), place_of(described));
+  std::string state =
+      fmt::format("{} was allocated and {} reserved", human_bytes(failure.held.allocated),
+                  human_bytes(failure.held.reserved));
+  if (held.capacity) state += ", of " + human_bytes(*held.capacity);
+  if (has_recovered) state += ". The job went on";
+  if (evidence.job.failures.size() > 1)
+    state += fmt::format(". {} failed in all", counted(evidence.job.failures.size(), "request"));
+  finding.evidence.push_back(state + ".");
+  if (held.peaks.allocated != 0)
+    finding.evidence.push_back(fmt::format("By role: {}.", largest_roles(held)));
+  if (!held.by_module.empty())
+    finding.evidence.push_back(fmt::format("By module: {}.", largest_named(held.by_module)));
+  if (post_mortem->free_blocks)
+    finding.evidence.push_back(about_free_blocks(*post_mortem->free_blocks, failure.requested));
+
+  if (held.capacity && failure.requested > *held.capacity) {
+    finding.evidence.emplace_back(
+        "This one tensor is larger than the whole GPU, so freeing others cannot help.");
+  }
+  if (!is_pinned) {
+    add_device_fixes(evidence, held, finding);
+  } else if (const std::optional<LoaderId> loader = evidence.predictor.main_loader();
+             loader && !held.batches.empty()) {
+    add_fix(finding, shallower_queues(evidence, *loader));
+    add_fix(finding, evidence.fix_by("pin_memory=False", "pin_memory=false",
+                                     {.loader_settings = {.pin_memory = false}}));
+  }
+  if (finding.fixes.empty()) {
+    finding.fixes.push_back({is_pinned
+                                 ? "pin less: keep this tensor in pageable memory, or copy it "
+                                   "through a small pinned buffer"
+                                 : "make this tensor in parts, or free the largest holders first"});
+  }
+  return finding;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,105 @@
+#include "analyzer/findings/diagnose.h"
+
+#include "analyzer/findings/detectors.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+// In the order of kFindingIds.
+constexpr std::array<Detector*, kFindingIds.size()> kDetectors = {find_device_oom,
+                                                                  find_host_limit,
+                                                                  find_shm_limit,
+                                                                  find_fd_limit,
+                                                                  find_gpu_unused,
+                                                                  find_loader_starved,
+                                                                  find_worker_restart,
+                                                                  find_graph_retained,
+                                                                  find_graph_without_backward,
+                                                                  find_reference_cycle,
+                                                                  find_batches_retained,
+                                                                  find_steady_growth,
+                                                                  find_pinned_rounding,
+                                                                  find_prefetch_memory,
+                                                                  find_pinned_cache_idle,
+                                                                  find_pinning_ineffective,
+                                                                  find_worker_copy_on_write,
+                                                                  find_fragmentation,
+                                                                  find_saved_tensors_dominate,
+                                                                  find_optimizer_peak,
+                                                                  find_ddp_bucket_copy,
+                                                                  find_replicated_state};
+
+bool is_a_limit(const Finding& finding) {
+  return finding.id == "device-oom" || finding.id.ends_with("-limit");
+}
+
+// A limit is reached because of what fills that memory.
+bool leads_to(const Finding& cause, const Finding& limit) {
+  if (is_a_limit(cause) || !cause.space || cause.seconds || cause.id == "pinning-ineffective")
+    return false;
+  if (limit.id == "host-limit")
+    return cause.space != Space::device && cause.bytes >= limit.bytes / 5;
+  return cause.space == limit.space;
+}
+
+// Its fixes go to the finding that it is shown with, ahead of a limit's general ones.
+void join(Finding& finding, Finding& leader) {
+  finding.shown_with = leader.id;
+  leader.severity = std::max(leader.severity, finding.severity);
+  auto place = is_a_limit(leader) ? leader.fixes.begin() : leader.fixes.end();
+  for (const Fix& fix : finding.fixes) {
+    if (std::ranges::count(leader.fixes, fix.change, &Fix::change) == 0)
+      place = leader.fixes.insert(place, fix) + 1;
+  }
+}
+
+void join_by_cause(std::vector<Finding>& findings) {
+  std::vector<std::string_view> wishes;
+  wishes.reserve(findings.size());
+  for (Finding& finding : findings) wishes.push_back(std::exchange(finding.shown_with, {}));
+  for (std::size_t i = findings.size(); i-- > 0;) {
+    Finding& finding = findings[i];
+    auto leader = std::ranges::find_if(findings, [&](const Finding& other) {
+      return is_a_limit(other) && leads_to(finding, other);
+    });
+    if (leader == findings.end()) {
+      leader = std::ranges::find_if(findings, [&](const Finding& other) {
+        return other.id == wishes[i] && other.space == finding.space;
+      });
+    }
+    if (leader == findings.end()) continue;
+    for (Finding& follower : findings) {
+      if (follower.shown_with == finding.id) follower.shown_with = leader->id;
+    }
+    join(finding, *leader);
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose(const Job& job, const Report& report) {
+  const Case evidence(job, report);
+  std::vector<Finding> findings;
+  for (std::size_t i = 0; i < kDetectors.size(); ++i) {
+    if (std::optional<Finding> finding = kDetectors[i](evidence)) {
+      finding->id = kFindingIds[i];
+      findings.push_back(std::move(*finding));
+    }
+  }
+  join_by_cause(findings);
+  // Seconds and bytes cannot be weighed against each other. A limit comes first, then lost time.
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& finding) {
+    return std::tuple(finding.severity, is_a_limit(finding), finding.seconds.has_value(),
+                      finding.seconds ? 0 : finding.bytes);
+  });
+  std::vector<Finding> ordered;
+  for (const Finding& leader : findings) {
+    if (!leader.shown_with.empty()) continue;
+    ordered.push_back(leader);
+    std::ranges::copy_if(findings, std::back_inserter(ordered),
+                         [&](const Finding& other) { return other.shown_with == leader.id; });
+  }
+  return ordered;
+}
+
+}  // namespace pinscope::analyzer

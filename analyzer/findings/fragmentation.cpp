@@ -1,0 +1,92 @@
+// The device allocator reserves far more than tensors ever hold, as its free blocks are no use.
+
+#include "analyzer/findings/detectors.h"
+#include "analyzer/report/describe.h"
+#include "analyzer/report/post_mortem.h"
+
+namespace pinscope::analyzer {
+
+std::optional<Finding> find_fragmentation(const Case& evidence) {
+  constexpr Bytes kLarge = 2 * kGiB;
+  const Peak* peak = evidence.peak_of(Space::device);
+  if (peak == nullptr) return std::nullopt;
+  const Job& job = evidence.job;
+  const Sizes& peaks = peak->memory.peaks;
+  Finding finding = evidence.about(*peak);
+
+  const std::optional<PostMortem>& post_mortem = evidence.report.post_mortem;
+  const Failure* failure =
+      post_mortem && post_mortem->free_blocks ? &job.failures[*post_mortem->failure] : nullptr;
+  // With room to map more pages, what was cached and what was never reserved could have been
+  // joined.
+  const bool caused_failure =
+      failure != nullptr && post_mortem->free_blocks->total >= failure->requested / 4 &&
+      failure->held.allocated + failure->requested <=
+          std::max(peak->memory.capacity.value_or(0) / 100 * 98, failure->held.reserved);
+  FreeBlocks free;
+  Bytes request = 0;
+  if (caused_failure) {
+    free = *post_mortem->free_blocks;
+    request = failure->requested;
+    finding.bytes = free.total;
+    finding.where = describe(job, failure->context.site);
+    finding.message = fmt::format("{} was reserved and free, and could not be used for {}",
+                                  human_bytes(free.total), human_bytes(request));
+  } else {
+    finding.bytes = peaks.reserved - peaks.allocated;
+    if (finding.bytes < 2 * kWorthAWarning || finding.bytes < peaks.reserved / 4)
+      return std::nullopt;
+    const Tick growth = job.ledger[peak->account].reserved_peak_tick;
+    const auto cause = std::ranges::find_if(evidence.lives(), [&](const Life& life) {
+      return life.born > at(growth) && peak->has(life);
+    });
+    if (cause == evidence.lives().end()) return std::nullopt;
+    request = cause->requested;
+    free = free_blocks_at(job, peak->account, growth - 1, request, cause->stream);
+    finding.where = describe(job, cause->context.site);
+    finding.message =
+        fmt::format("{} is reserved on the device, and tensors never held more than {}",
+                    human_bytes(peaks.reserved), human_bytes(peaks.allocated));
+    finding.severity =
+        finding.bytes >= kLarge || evidence.is_short_of(*peak) ? Severity::warning : Severity::info;
+  }
+  if (free.total != 0) {
+    finding.evidence.push_back(
+        fmt::format("When this line asked for {}, {} was free in {}, the largest of {}: {}.",
+                    human_bytes(request), human_bytes(free.total), counted(free.count, "block"),
+                    human_bytes(free.largest), why_unusable(free)));
+  }
+
+  if (!evidence.predictor.recorded().has_expandable_segments &&
+      free.on_other_streams < free.total / 2 + 1) {
+    try {
+      const Prediction prediction =
+          evidence.predictor.predict(Change{.expandable_segments = true}, {});
+      const Bytes before = caused_failure
+                               ? std::max(peaks.reserved, failure->held.reserved + request)
+                               : peaks.reserved;
+      const Bytes after = peaks_in(prediction.after, Space::device).reserved;
+      if (after < before) {
+        finding.fixes.push_back(
+            {evidence.allocator_option("expandable_segments:True"),
+             {{"device reserved", static_cast<double>(before), static_cast<double>(after)}},
+             {},
+             "expandable_segments=true"});
+      }
+    } catch (const Refusal&) {
+      return std::nullopt;  // its figures are not those of the caching allocator
+    }
+  }
+  if (free.on_other_streams > free.total / 2)
+    finding.fixes.push_back(
+        {"use fewer streams, or call torch.cuda.empty_cache() between their uses"});
+  if (free.held_apart_by)
+    finding.fixes.push_back(
+        {fmt::format("make the tensor of {} before the large ones, or free it sooner",
+                     short_place(*free.held_apart_by))});
+  if (finding.fixes.empty())
+    finding.fixes.push_back({"keep to a few sizes, and run the largest batch first"});
+  return finding;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,92 @@
+// Graphs are built, save their tensors, and are dropped without ever running.
+
+#include "analyzer/findings/detectors.h"
+#include "analyzer/report/describe.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+// The line that calls the outermost module, which is where no_grad would go.
+std::optional<SourceLocation> call_of_the_model(const Job& job, const Life& life) {
+  SiteId site = life.context.site;
+  for (StackId id = life.context.stack; id != StackId::none; id = job.code[id].caller) {
+    const Stack& stack = job.code[id];
+    if (stack.frame.module != ModuleId::none && job.code[stack.caller].site != SiteId::none)
+      site = job.code[stack.caller].site;
+  }
+  return describe(job, site);
+}
+
+std::optional<Finding> unused(const Case& evidence, const Peak& peak) {
+  const Steps steps(*peak.process);
+  const Position last_step = steps.beats().empty() ? 0 : at(steps.beats().back().tick);
+  const bool was_cut_short =
+      evidence.report.run.exit_code != 0U || evidence.predictor.recorded().fatal_failure != nullptr;
+  const auto is_wasted = [&](const Saved& save) {
+    const Position saved = at(save.recorded->saved);
+    // A graph that is kept for good is another finding's, and one that a failure cut off is
+    // nobody's.
+    const bool is_kept = steps.between(saved, save.released) >= 2 ||
+                         (steps.marks_ends() && saved < last_step && save.released > last_step);
+    const bool was_cut_off =
+        was_cut_short && saved > last_step && save.released > evidence.lives().back().born;
+    return save.recorded->process == peak.process->id && save.recorded->last_run.begin == 0 &&
+           !is_kept && !was_cut_off;
+  };
+  std::map<std::size_t, bool> only_wasted;
+  for (const Saved& save : evidence.saves()) {
+    const Life& life = evidence.lives()[save.life];
+    if (peak.has(life) && life.purpose < Purpose::model_input &&
+        life.context.phase != Phase::setup) {
+      only_wasted.try_emplace(save.life, true).first->second &= is_wasted(save);
+    }
+  }
+  std::vector<std::pair<Position, std::int64_t>> changes;
+  const Life* largest = nullptr;
+  Bytes total = 0;
+  for (const auto& [place, is_only_wasted] : only_wasted) {
+    const Life& life = evidence.lives()[place];
+    if (!is_only_wasted) continue;
+    changes.insert(changes.end(), {{life.saved_from, life.requested},
+                                   {life.saved_until, -static_cast<std::int64_t>(life.requested)}});
+    total += life.requested;
+    if (largest == nullptr || life.requested > largest->requested) largest = &life;
+  }
+  const Bytes most = peak_of_sum(std::move(changes));
+  if (most < kWorthAWarning / 2) return std::nullopt;
+
+  Finding finding = evidence.about(peak);
+  const bool is_second_order = largest->context.phase == Phase::backward;
+  finding.fixes.push_back(evidence.fix_by(is_second_order
+                                              ? "create_graph=False where no backward() follows"
+                                              : "run this under torch.no_grad()",
+                                          [&](Scenario& scenario) {
+                                            for (Saved& save : scenario.saves) {
+                                              if (is_wasted(save)) save.released = 0;
+                                            }
+                                            free_unsaved(scenario);
+                                          }));
+  const bool sets_the_peak = !finding.fixes.front().effects.empty();
+  if (!sets_the_peak) finding.fixes.front().remark = "the peak is elsewhere, and stays";
+  finding.severity = most >= kWorthAWarning && (sets_the_peak || total >= 2 * most)
+                         ? Severity::warning
+                         : Severity::info;
+  finding.bytes = most;
+  finding.where = call_of_the_model(evidence.job, *largest);
+  finding.message = fmt::format("graphs that no backward pass uses hold up to {} of {} memory",
+                                human_bytes(most), name_of(peak.memory.space));
+  finding.evidence.emplace_back(
+      "Each operator saved its tensors for a backward pass that never came. model.eval() does not "
+      "turn gradients off.");
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> find_graph_without_backward(const Case& evidence) {
+  std::optional<Finding> worst;
+  for (const Peak* peak : evidence.compute_peaks()) keep_worse(worst, unused(evidence, *peak));
+  return worst;
+}
+
+}  // namespace pinscope::analyzer

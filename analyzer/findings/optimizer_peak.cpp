@@ -1,0 +1,87 @@
+// A foreach optimizer step makes a temporary for every parameter at once, and so sets the peak.
+
+#include "analyzer/findings/detectors.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+bool is_from_foreach(const Job& job, const Life& life) {
+  if (life.purpose != Purpose::optimizer_temporary) return false;
+  for (StackId id = life.context.stack; id != StackId::none; id = job.code[id].caller) {
+    if (job.code[job.code[id].frame.function].starts_with("_multi_tensor_")) return true;
+  }
+  return false;
+}
+
+// One parameter at a time has `at_once` temporaries of its own size.
+void replace_temporaries(Scenario& scenario, int at_once) {
+  std::map<ProcessId, Bytes> largest;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < scenario.lives.size(); ++i) {
+    const Life& life = scenario.lives[i];
+    if (!is_from_foreach(scenario.job, life)) continue;
+    places.push_back(i);
+    largest[life.process] = std::max(largest[life.process], life.requested);
+  }
+  for (const std::size_t place : places) {
+    const Life life = scenario.lives[place];
+    scenario.remove(scenario.lives[place]);
+    for (int i = 0; i < at_once && life.requested == largest[life.process]; ++i) {
+      scenario.add(life, life.space, life.requested, life.born, life.born + 0.5);
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Finding> find_optimizer_peak(const Case& evidence) {
+  const Peak* peak = evidence.model_peak();
+  if (peak == nullptr || peak->memory.moment->phase != Phase::optimizer) return std::nullopt;
+  Bytes bytes = 0;
+  std::size_t count = 0;
+  const Life* one = nullptr;
+  for (const Life& life : evidence.lives()) {
+    if (peak->has(life) && life.recorded->is_live_at(peak->tick) &&
+        is_from_foreach(evidence.job, life)) {
+      bytes += life.requested;
+      ++count;
+      one = &life;
+    }
+  }
+  const Bytes whole = peak->memory.peaks.allocated;
+  if (bytes < kWorthAWarning || bytes < whole / 10) return std::nullopt;
+
+  Finding finding = evidence.about(*peak);
+  const std::string& function =
+      evidence.job.code[evidence.job.code[one->context.stack].frame.function];
+  const bool is_adam = function == "_multi_tensor_adam" || function == "_multi_tensor_adamw";
+  if (is_adam && (peak->memory.space == Space::device || evidence.torch_is_at_least(2, 4))) {
+    finding.fixes.push_back(evidence.fix_by(
+        "fused=True", [](Scenario& scenario) { replace_temporaries(scenario, 0); }));
+    finding.fixes.back().remark = "and no slower";
+  }
+  // The root, its quotient, and the last parameter's quotient that a variable still holds.
+  finding.fixes.push_back(evidence.fix_by(
+      "foreach=False", [](Scenario& scenario) { replace_temporaries(scenario, 3); }));
+  finding.fixes.back().remark = "one kernel for each parameter, which is slower";
+  std::erase_if(finding.fixes, [](const Fix& fix) {
+    return fix.effects.empty() || fix.effects.front().after > fix.effects.front().before;
+  });
+  if (finding.fixes.empty()) return std::nullopt;
+
+  // PyTorch's default on a GPU, so a fault only where memory is short.
+  finding.severity = evidence.is_short_of(*peak) ? Severity::warning : Severity::info;
+  finding.bytes = bytes;
+  SiteTally sites;
+  sites.add(one->context.site, bytes);
+  finding.where = sites.largest(evidence.job);
+  finding.message =
+      fmt::format("the optimizer's temporaries set the {} peak, and are {} of its {}",
+                  name_of(peak->memory.space), human_bytes(bytes), human_bytes(whole));
+  finding.evidence.push_back(fmt::format(
+      "Its foreach implementation updates all parameters at once, and held {} for that.",
+      counted(count, "temporary", "temporaries")));
+  return finding;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,73 @@
+// Batches that wait in a loader's queues are a large share of the job's host memory.
+
+#include "analyzer/findings/detectors.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr Bytes kWorthSaying = 96 * kMiB;
+constexpr Bytes kLarge = 256 * kMiB;
+
+std::optional<Finding> queued(const Case& evidence, LoaderId id) {
+  const Loader& loader = evidence.job[id];
+  const Host& host = evidence.job.hosts[index(evidence.job[loader.process].host)];
+  const std::uint32_t workers = loader.settings.num_workers;
+  const std::uint32_t depth = loader.settings.prefetch_factor.value_or(0);
+  if (workers * depth < 2) return std::nullopt;
+
+  // A batch that is pinned has left shared memory, so the two are not added.
+  const bool is_pinned = loader.in_use.allocated[index(Space::pinned)] >
+                         loader.in_use.allocated[index(Space::shared)] / 2;
+  const Space space = is_pinned ? Space::pinned : Space::shared;
+  std::vector<std::pair<Position, std::int64_t>> changes;
+  for (const Life& life : evidence.lives()) {
+    if (life.slot.loader != id || life.space != space ||
+        (life.left_slot != 0 && life.left_slot <= life.born + 2))
+      continue;
+    changes.insert(changes.end(), {{life.born, life.allocated},
+                                   {life.left_slot != 0 ? life.left_slot : life.died,
+                                    -static_cast<std::int64_t>(life.allocated)}});
+  }
+  const Bytes bytes = peak_of_sum(std::move(changes));
+  const Bytes batch = std::max<Bytes>(loader.in_use.allocated[index(space)], 1);
+  const auto ranks = static_cast<Bytes>(
+      std::ranges::count_if(evidence.report.processes, [&](const ProcessReport& process) {
+        return process.kind == ProcessKind::main && process.host == host.name;
+      }));
+  // What waits in shared memory is mapped nowhere, and so in no process's PSS.
+  const Bytes whole =
+      std::max(host.peak_pss.value_or(0) / std::max<Bytes>(ranks, 1) + (is_pinned ? 0 : bytes),
+               bytes + batch);
+  if (bytes < kWorthSaying || bytes < whole / 10 || bytes < 2 * batch) return std::nullopt;
+
+  Finding finding = evidence.about(id);
+  finding.space = space;
+  finding.bytes = bytes;
+  finding.message = fmt::format("batches that wait in the loader's queues hold {} of {} memory",
+                                human_bytes(bytes), name_of(space));
+  finding.evidence.push_back(
+      fmt::format("That is {} x {} x {} a batch{}. It grows with either setting, and with each "
+                  "rank on the host.",
+                  counted(workers, "worker"), counted(depth, "prefetch slot"), human_bytes(batch),
+                  bytes < batch * workers * depth / 10 * 9 ? ", not all of them full" : ""));
+  add_fix(finding, shallower_queues(evidence, id));
+  add_fix(finding, fewer_workers(evidence, id));
+  // Queues that the loop drains are needed.
+  const bool can_shrink = !finding.fixes.empty() && loader.waited * 4 < loader.looped;
+  finding.severity =
+      can_shrink && bytes >= kLarge && bytes >= whole / 4 ? Severity::warning : Severity::info;
+  if (finding.fixes.empty())
+    finding.fixes.push_back({"make batches smaller, as with uint8 that is converted on the GPU"});
+  if (is_pinned) finding.shown_with = "pinned-rounding";
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> find_prefetch_memory(const Case& evidence) {
+  std::optional<Finding> worst;
+  for (const LoaderId loader : evidence.loaders()) keep_worse(worst, queued(evidence, loader));
+  return worst;
+}
+
+}  // namespace pinscope::analyzer

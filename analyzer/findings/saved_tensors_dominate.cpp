@@ -1,0 +1,87 @@
+// What autograd saves for backward is most of the peak.
+
+#include "analyzer/findings/detectors.h"
+#include "analyzer/report/describe.h"
+#include "analyzer/whatif/modules.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+// The numbered layers that saved the most together, as a pattern such as "blocks.*".
+std::string layers_to_checkpoint(const std::vector<NamedBytes>& by_module) {
+  std::map<std::string, Bytes> by_list;
+  for (const NamedBytes& module : by_module) {
+    const std::string_view layer = layer_of(module.name);
+    if (!layer.empty())
+      by_list[std::string(layer.substr(0, layer.rfind('.') + 1)) + "*"] += module.bytes;
+  }
+  const auto largest =
+      std::ranges::max_element(by_list, {}, [](const auto& entry) { return entry.second; });
+  return largest != by_list.end() ? largest->first : "";
+}
+
+}  // namespace
+
+std::optional<Finding> find_saved_tensors_dominate(const Case& evidence) {
+  const Peak* peak = evidence.model_peak();
+  if (peak == nullptr) return std::nullopt;
+  const Position moment = at(peak->tick);
+  const Steps steps(*peak->process);
+  const bool was_cut_short = evidence.predictor.recorded().fatal_failure != nullptr;
+  std::map<std::size_t, const SaveLife*> first_savers;
+  for (const Saved& save : evidence.saves()) {
+    const Life& life = evidence.lives()[save.life];
+    const Position saved = at(save.recorded->saved);
+    // What is saved and never used, or left from another step, has a simpler cure.
+    const bool is_needed =
+        steps.between(saved, moment) == 0 && (save.recorded->last_run.begin != 0 || was_cut_short);
+    if (peak->has(life) && saved < moment && moment < std::min(save.released, life.died) &&
+        is_needed && role_of(life.purpose, true) == Role::saved_for_backward) {
+      first_savers.try_emplace(save.life, save.recorded);
+    }
+  }
+  Bytes bytes = 0;
+  Bytes second_order = 0;
+  std::map<ModuleId, Bytes> by_module;
+  SiteTally sites;
+  for (const auto& [place, save] : first_savers) {
+    const Bytes size = evidence.lives()[place].requested;
+    bytes += size;
+    second_order += save->saver.is_second_order ? size : 0;
+    by_module[save->saver.module] += size;
+    sites.add(save->saver.site, size);
+  }
+  const Bytes whole = peak->memory.peaks.allocated;
+  if (bytes < kWorthAWarning || bytes < whole / 2) return std::nullopt;
+
+  Finding finding = evidence.about(*peak);
+  // This is how training usually is. It is a fault only where memory is short.
+  finding.severity = evidence.is_short_of(*peak) ? Severity::warning : Severity::info;
+  finding.bytes = bytes;
+  finding.where = sites.largest(evidence.job);
+  finding.message = fmt::format("tensors saved for backward are {} of the {} peak, {} of {}",
+                                share_of(bytes, whole), name_of(peak->memory.space),
+                                human_bytes(bytes), human_bytes(whole));
+  const std::vector<NamedBytes> modules = ranked(evidence.job, by_module);
+  finding.evidence.push_back(fmt::format("Saved by {}.", largest_named(modules)));
+  if (second_order != 0) {
+    finding.evidence.push_back(
+        fmt::format("{} is first order, from the forward pass. {} is second order, from the graph "
+                    "that create_graph=True builds, as for a loss on forces.",
+                    human_bytes(bytes - second_order), human_bytes(second_order)));
+  }
+  if (const std::string layers = layers_to_checkpoint(modules); !layers.empty()) {
+    add_fix(finding,
+            evidence.fix_by(fmt::format("checkpoint each of {}", layers), "checkpoint=" + layers,
+                            {.checkpoint = layers}),
+            "their forward runs twice");
+  }
+  add_fix(finding, smaller_batch(evidence));
+  add_fix(finding,
+          evidence.fix_by("offload with save_on_cpu(pin_memory=True)", "offload=all",
+                          {.offload = "all"}),
+          "every step copies it out and back");
+  return finding;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,81 @@
+// /dev/shm is nearly full, or was.
+
+#include <bit>
+
+#include "analyzer/findings/detectors.h"
+#include "analyzer/report/describe.h"
+
+namespace pinscope::analyzer {
+
+std::optional<Finding> find_shm_limit(const Case& evidence) {
+  const Job& job = evidence.job;
+  const auto failure = std::ranges::find(job.failures, Space::shared, &Failure::space);
+  std::optional<Finding> worst;
+  for (const MemoryReport& memory : evidence.report.memory) {
+    const Host& host = *std::ranges::find(job.hosts, memory.host, &Host::name);
+    if (memory.space != Space::shared || !host.shm_size) continue;
+    const Bytes size = *host.shm_size;
+    const Bytes own = memory.peaks.reserved;
+    const Bytes used = std::max(own, host.peak_shm_used.value_or(0));
+    const bool was_refused = failure != job.failures.end() &&
+                             job.hosts[index(job[failure->moment.process].host)].name == host.name;
+    if (!was_refused && (own == 0 || used < size / 10 * 8)) continue;
+
+    const std::optional<LoaderId> loader = evidence.predictor.main_loader();
+    Finding finding = loader ? evidence.about(*loader) : Finding{};
+    finding.space = Space::shared;
+    finding.bytes = std::max(own, was_refused ? failure->requested : 0);
+    // An older PyTorch maps more than there is, and its worker dies on touching it.
+    if (was_refused || own > size) {
+      finding.severity = Severity::error;
+      finding.message =
+          fmt::format("/dev/shm, of {}, had no room for {}", human_bytes(size),
+                      was_refused ? human_bytes(failure->requested) + " more" : human_bytes(own));
+    } else {
+      finding.message = fmt::format("/dev/shm was {} full: {} of {}", share_of(used, size),
+                                    human_bytes(used), human_bytes(size));
+    }
+    if (!loader && was_refused) finding.where = describe(job, failure->context.site);
+    if (!finding.where && !memory.top_sites.empty())
+      finding.where = memory.top_sites.front().location;
+    if (own != 0)
+      finding.evidence.push_back(fmt::format("The job's tensors held {} of it: {}.",
+                                             human_bytes(own), largest_roles(memory)));
+    if (used > own + size / 10)
+      finding.evidence.push_back(
+          fmt::format("Other files there took some {}.", human_bytes(used - own)));
+
+    Bytes need = finding.bytes;
+    if (loader && job[*loader].settings.num_workers != 0) {
+      const format::LoaderOpen& settings = job[*loader].settings;
+      const Bytes batch =
+          std::max(evidence.report.loaders[index(*loader) - 1].batch_bytes.value_or(0),
+                   was_refused ? failure->requested : 0);
+      const auto with_queues = [&](std::uint32_t workers, std::uint32_t depth) {
+        return (Bytes{workers} * depth + 2) * batch;
+      };
+      const std::uint32_t depth = settings.prefetch_factor.value_or(1);
+      need = std::max(need, with_queues(settings.num_workers, depth));
+      finding.evidence.push_back(fmt::format(
+          "{} workers x {} slots, the batch in use and the one before it can hold {} batches of "
+          "{}.",
+          settings.num_workers, depth, settings.num_workers * depth + 2, human_bytes(batch)));
+      std::uint32_t workers = settings.num_workers;
+      while (workers > 0 && with_queues(workers, 1) + (used - own) > size / 10 * 8) --workers;
+      if (workers < settings.num_workers || depth > 1) {
+        finding.fixes.push_back(
+            {workers == 0 ? "num_workers=0"
+                          : fmt::format("num_workers={}, prefetch_factor=1", workers),
+             {{"shared", static_cast<double>(need),
+               workers == 0 ? 0 : static_cast<double>(with_queues(workers, 1))}}});
+      }
+    }
+    const Bytes enough = std::bit_ceil(std::max(need + (used - own), size) / 4 * 5);
+    finding.fixes.push_back({fmt::format("give /dev/shm {}, as with docker run --shm-size={}m",
+                                         human_bytes(enough), std::max<Bytes>(enough / kMiB, 1))});
+    keep_worse(worst, std::move(finding));
+  }
+  return worst;
+}
+
+}  // namespace pinscope::analyzer

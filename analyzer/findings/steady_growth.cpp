@@ -1,0 +1,154 @@
+// What one line has made, and the program still holds, grows from step to step.
+
+#include <set>
+
+#include "analyzer/findings/detectors.h"
+#include "analyzer/report/describe.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::size_t kMostSamples = 33;
+
+struct Source {
+  ProcessId process = {};
+  Space space = Space::cpu;
+  SiteId site = SiteId::none;
+  auto operator<=>(const Source&) const = default;
+};
+
+// What was alive at each sampled step.
+struct Series {
+  std::array<Bytes, kMostSamples> bytes = {};
+  std::array<std::uint32_t, kMostSamples> blocks = {};
+  bool is_from_graphs = false;
+};
+
+// Without the first step, in which state arrives that is no leak.
+std::vector<Beat> samples_of(const History& history, std::span<const Beat> beats) {
+  std::vector<Beat> exact;
+  for (const Beat& beat : beats) {
+    if (beat.number > 1 && history.is_exact_at(beat.tick)) exact.push_back(beat);
+  }
+  if (exact.size() <= kMostSamples) return exact;
+  std::vector<Beat> samples;
+  for (std::size_t i = 0; i < kMostSamples; ++i)
+    samples.push_back(exact[i * (exact.size() - 1) / (kMostSamples - 1)]);
+  return samples;
+}
+
+// A buffer that fills up and stays full, or a list that is emptied for each epoch, does not.
+bool keeps_growing(const Series& series, std::size_t count) {
+  std::size_t rises = 0;
+  std::size_t last_rise = 0;
+  Bytes fallen = 0;
+  for (std::size_t i = 1; i < count; ++i) {
+    if (series.bytes[i] > series.bytes[i - 1]) std::tie(rises, last_rise) = std::pair(rises + 1, i);
+    fallen += series.bytes[i - 1] - std::min(series.bytes[i - 1], series.bytes[i]);
+  }
+  const Bytes first = series.bytes[0];
+  const Bytes last = series.bytes[count - 1];
+  const bool gains_blocks = series.blocks[count - 1] >= series.blocks[0] + rises;
+  return last > first && fallen <= (last - first) / 10 && rises >= 2 &&
+         last_rise >= (count - 1) * 3 / 4 + (count > 4 ? 0 : 1) &&
+         (rises >= (count - 1) * 3 / 4 + (count > 4 ? 0 : 1) || (gains_blocks && rises >= 3));
+}
+
+Finding described(const Case& evidence, const Source& source, const Series& series,
+                  const std::vector<Beat>& samples) {
+  const Bytes held = series.bytes[samples.size() - 1];
+  const std::uint64_t steps = samples.back().number - samples.front().number;
+  const Bytes each = (held - series.bytes[0]) / steps;
+  const Process& process = evidence.job[source.process];
+  Finding finding = {.severity = held >= kWorthAWarning ? Severity::warning : Severity::info,
+                     .space = source.space,
+                     .rank = rank_of(evidence.job, process),
+                     .bytes = held,
+                     .where = describe(evidence.job, source.site)};
+  finding.message =
+      fmt::format("{} memory from one line grows by {} with every step{}", name_of(source.space),
+                  human_bytes(each), process.worker_of ? ", in each worker" : "");
+  finding.evidence.push_back(
+      fmt::format("It held {} at step {}, and {} in {} at step {}.", human_bytes(series.bytes[0]),
+                  samples.front().number, human_bytes(held),
+                  counted(series.blocks[samples.size() - 1], "tensor"), samples.back().number));
+  const Peak* peak = evidence.peak_of(source.space);
+  if (peak != nullptr && peak->memory.capacity > peak->memory.peaks.reserved && each != 0 &&
+      evidence.job.failures.empty()) {
+    finding.evidence.push_back(fmt::format(
+        "At this rate the GPU is full after {} more.",
+        counted((*peak->memory.capacity - peak->memory.peaks.reserved) / each, "step")));
+  }
+  if (series.is_from_graphs) finding.shown_with = "graph-retained";
+  const Steps of_loop(process.worker_of ? evidence.job[process.worker_of->owner] : process);
+  finding.fixes.push_back(evidence.fix_by(
+      "keep a number or a running sum, not each tensor; or write them out as they come",
+      [&](Scenario& scenario) {
+        for (Life& life : scenario.lives) {
+          if (Source{life.process, life.space, life.context.site} == source &&
+              life.context.phase != Phase::setup) {
+            scenario.end_early(life, of_loop.end_after(of_loop.end_after(life.born) + 0.5));
+          }
+        }
+      }));
+  return finding;
+}
+
+std::optional<Finding> growth(const Case& evidence, const Process& process, StepSign sign,
+                              const Collected& is_collected) {
+  const std::vector<Beat> samples = samples_of(evidence.job.history, process.beats[index(sign)]);
+  if (samples.size() < 3) return std::nullopt;
+  const auto first_after = [&](Position position) {
+    return std::ranges::partition_point(
+               samples, [&](const Beat& beat) { return at(beat.tick) < position; }) -
+           samples.begin();
+  };
+  std::map<Source, Series> by_source;
+  for (const Life& life : evidence.lives()) {
+    const std::optional<WorkerOf>& worker = evidence.job[life.process].worker_of;
+    // Batches, graphs and cycles that pile up have findings of their own.
+    if ((worker ? worker->owner : life.process) != process.id ||
+        life.slot.loader != LoaderId::none || is_collected(life))
+      continue;
+    const auto end = first_after(life.died);
+    const auto begin = first_after(life.born);
+    if (begin == end || (life.ended_with_graph && first_after(life.saved_until) > begin)) continue;
+    Series& series = by_source[{life.process, life.space, life.context.site}];
+    series.is_from_graphs |= life.recorded->output_of != TextId::none;
+    for (auto i = begin; i < end; ++i) {
+      series.bytes[i] += life.requested;
+      ++series.blocks[i];
+    }
+  }
+  const std::pair<const Source, Series>* largest = nullptr;
+  for (const auto& entry : by_source) {
+    const Bytes gained = entry.second.bytes[samples.size() - 1] - entry.second.bytes[0];
+    if (keeps_growing(entry.second, samples.size()) && gained >= kWorthAWarning / 4 &&
+        (largest == nullptr ||
+         entry.second.bytes[samples.size() - 1] > largest->second.bytes[samples.size() - 1])) {
+      largest = &entry;
+    }
+  }
+  return largest != nullptr
+             ? std::optional(described(evidence, largest->first, largest->second, samples))
+             : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Finding> find_steady_growth(const Case& evidence) {
+  const Collected is_collected(evidence);
+  std::set<const Process*> processes;
+  for (const Peak* peak : evidence.compute_peaks()) processes.insert(peak->process);
+  std::optional<Finding> worst;
+  for (const Process* process : processes) {
+    const std::optional<StepSign> sign = process->steps.best_sign();
+    if (sign) keep_worse(worst, growth(evidence, *process, *sign, is_collected));
+    // An evaluation after training makes no steps, and calls the model all the same.
+    if (!worst && sign < StepSign::model_call)
+      worst = growth(evidence, *process, StepSign::model_call, is_collected);
+  }
+  return worst;
+}
+
+}  // namespace pinscope::analyzer

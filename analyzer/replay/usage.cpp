@@ -1,0 +1,137 @@
+// What the operating system sees of processes and hosts, by the launcher's samples and their own.
+
+#include <algorithm>
+
+#include "analyzer/replay/handlers.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+template <class Number>
+void raise(std::optional<std::uint64_t>& peak, std::optional<Number> value) {
+  if (value) peak = std::max<std::uint64_t>(peak.value_or(0), *value);
+}
+
+ProcessUsage& usage_of(Process& process) {
+  return process.usage ? *process.usage : process.usage.emplace();
+}
+
+// An inherited page that is still shared is dirty in two processes.
+void note_pages(Process& process, Bytes anonymous, Bytes shared_dirty) {
+  const Bytes kept = std::min(process.inherited_bytes.value_or(0), anonymous);
+  process.copied_bytes = std::max(process.copied_bytes, kept - std::min(kept, shared_dirty));
+}
+
+Bytes held_by(const Job& job, AccountId id) {
+  const Sizes& now = job.ledger[id].now;
+  return std::max(now.reserved, now.allocated);
+}
+
+void add_host_moment(ReplayState& replay, HostId id, Bytes pss, Bytes file_pss) {
+  constexpr std::size_t kMaxMoments = 1 << 14;
+  HostMoment moment = {replay.now(), id, pss, file_pss};
+  for (const Memory& memory : replay.job.memories) {
+    if (memory.host == id && memory.space != Space::device) {
+      moment.tensor_bytes += held_by(replay.job, memory.account);
+    }
+  }
+  std::vector<HostMoment>& moments = replay.job.history.host_moments;
+  if (moments.size() == kMaxMoments && replay.job.history.keep == Keep::windows) {
+    // The fuller half stays, in order.
+    std::ranges::nth_element(moments, moments.begin() + kMaxMoments / 2, std::greater{},
+                             &HostMoment::pss);
+    moments.resize(kMaxMoments / 2);
+    std::ranges::sort(moments, {}, &HostMoment::tick);
+  }
+  moments.push_back(moment);
+}
+
+}  // namespace
+
+void apply(const Where& where, const format::Resources& resources) {
+  if (resources.cores != 0) where.process().cores = resources.cores;
+  ProcessUsage& usage = usage_of(where.process());
+  if (resources.descriptors != 0)
+    raise(usage.peak_descriptors, std::optional(resources.descriptors));
+  if (resources.descriptor_limit != 0) usage.descriptor_limit = resources.descriptor_limit;
+
+  Host& host = where.job().hosts[index(where.process().host)];
+  if (resources.shm_size == 0) return;
+  if (host.shm_size && host.shm_size != resources.shm_size) {
+    host.shm_is_seen_from_inside = true;
+    host.peak_shm_used.reset();
+  }
+  host.shm_size = resources.shm_size;
+  raise(host.peak_shm_used, std::optional(resources.shm_used));
+}
+
+void apply(const Where& where, const format::WorkerPages& pages) {
+  if (pages.shared_dirty) {
+    note_pages(where.process(), pages.anonymous, *pages.shared_dirty);
+  } else {
+    where.process().inherited_bytes = pages.anonymous;
+  }
+}
+
+void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample) {
+  // A process can be sampled while it is exiting.
+  HostState& round = replay.hosts[index(host)];
+  const auto ended = replay.last_ended.find({host, sample.pid});
+  const bool is_exiting = ended != replay.last_ended.end() && !round.living.contains(sample.pid);
+  Process& process = is_exiting ? replay.job.processes[index(ended->second)]
+                                : living_process(replay, host, sample.pid).process;
+  set_parent(replay, process, sample.parent_pid);
+  if (!process.has_stream) process.name = sample.name;
+
+  ProcessUsage& usage = usage_of(process);
+  usage.peak_rss = std::max(usage.peak_rss, sample.rss);
+  raise(usage.peak_pss, sample.pss);
+  raise(usage.peak_private_dirty, sample.private_dirty);
+  raise(usage.peak_descriptors, sample.descriptors);
+  if (sample.descriptor_limit) usage.descriptor_limit = sample.descriptor_limit;
+  usage.cpu_time = std::max(usage.cpu_time, sample.cpu_us);
+  raise(usage.read_bytes, sample.read_bytes);
+  raise(usage.storage_read_bytes, sample.storage_read_bytes);
+
+  if (sample.pss) round.round_pss = round.round_pss.value_or(0) + *sample.pss;
+  round.round_file_pss += sample.file_pss.value_or(0);
+  if (!sample.anonymous || !sample.shared_dirty || is_exiting) return;
+  // Once its parent has gone, a worker shares its pages with nobody, and has copied none for that.
+  if (process.parent && replay.state_of(*process.parent) != nullptr) {
+    note_pages(process, *sample.anonymous, *sample.shared_dirty);
+  }
+  Bytes known = *sample.shared_dirty;
+  const ProcessState* state = replay.state_of(process.id);
+  if (state != nullptr)
+    known += held_by(replay.job, state->host_accounts[index(Space::cpu)][kProcess]);
+  process.peak_own_bytes =
+      std::max(process.peak_own_bytes, *sample.anonymous - std::min(*sample.anonymous, known));
+}
+
+void apply(ReplayState& replay, HostId id, const format::HostSample& sample) {
+  Host& host = replay.job.hosts[index(id)];
+  HostState& round = replay.hosts[index(id)];
+  if (round.round_pss) add_host_moment(replay, id, *round.round_pss, round.round_file_pss);
+  raise(host.peak_pss, std::exchange(round.round_pss, std::nullopt));
+  round.round_file_pss = 0;
+
+  raise(host.memory_total, sample.memory_total);
+  if (sample.memory_available) {
+    host.least_available =
+        std::min(host.least_available.value_or(UINT64_MAX), *sample.memory_available);
+  }
+  if (sample.cgroup_limit) host.cgroup_limit = sample.cgroup_limit;
+  raise(host.peak_cgroup_usage, sample.cgroup_usage);
+  const Tick abrupt_end = std::exchange(round.first_abrupt_end, 0);
+  if (host.last_oom_kills && sample.cgroup_oom_kills > host.last_oom_kills) {
+    host.before_kill = abrupt_end != 0 ? abrupt_end : replay.now().tick;
+  }
+  if (!host.first_oom_kills) host.first_oom_kills = sample.cgroup_oom_kills;
+  raise(host.last_oom_kills, sample.cgroup_oom_kills);
+  if (!host.shm_is_seen_from_inside) {
+    raise(host.shm_size, sample.shm_size);
+    raise(host.peak_shm_used, sample.shm_used);
+  }
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,187 @@
+#include "analyzer/report/post_mortem.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "analyzer/model/quantities.h"
+#include "analyzer/report/describe.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+struct Range {
+  std::uint64_t end = 0;
+  bool is_small = false;
+  bool is_mapped = false;
+  Tick born = 0;
+  const BlockLife* latest = nullptr;  // shows whose stream it is
+  std::vector<const BlockLife*> live;
+};
+
+// Pages of an expandable segment that touch are one range.
+std::map<std::uint64_t, Range> reserved_ranges(const Job& job, AccountId account, Tick tick) {
+  std::map<std::uint64_t, Range> ranges;
+  for (const SegmentLife& segment : job.history.segments) {
+    if (segment.accounts[kProcess] == account && segment.is_for_pytorch &&
+        segment.is_live_at(tick)) {
+      ranges[segment.address] = {segment.address + segment.bytes, segment.bytes == kSmallSegment,
+                                 segment.is_mapped, segment.born.tick};
+    }
+  }
+  for (auto range = ranges.begin(); range != ranges.end(); ++range) {
+    for (auto next = std::next(range);
+         range->second.is_mapped && next != ranges.end() && next->first == range->second.end;) {
+      range->second.end = next->second.end;
+      next = ranges.erase(next);
+    }
+  }
+  for (const BlockLife& life : job.history.blocks) {
+    auto range = ranges.upper_bound(life.address);
+    if (life.accounts[kProcess] != account || life.born > tick || range == ranges.begin() ||
+        life.address >= (--range)->second.end)
+      continue;
+    Range& holder = range->second;
+    if (life.is_live_at(tick)) holder.live.push_back(&life);
+    if (holder.latest == nullptr || life.born > holder.latest->born) holder.latest = &life;
+  }
+  return ranges;
+}
+
+MemoryReport held_at(const Job& job, const Memory& memory, Scale scale, AccountId id, Tick tick) {
+  Account account;
+  for (const BlockLife& life : job.history.blocks) {
+    if (life.accounts[scale] != id || !life.is_live_at(tick)) continue;
+    account.holders_at_peak.emplace_back(life).state = life.state_at(tick);
+    account.peaks.requested += life.requested;
+    account.peaks.allocated += life.allocated;
+  }
+  for (const SegmentLife& segment : job.history.segments) {
+    if (segment.accounts[scale] == id && segment.is_live_at(tick))
+      account.peaks.reserved += segment.bytes;
+  }
+  account.reserved_at_peak = account.peaks.reserved =
+      std::max(account.peaks.reserved, account.peaks.allocated);
+  MemoryReport report = describe(job, memory, account);
+  report.moment.reset();
+  return report;
+}
+
+std::vector<MemoryReport> host_memories_at(const Job& job, HostId host, Tick tick) {
+  std::vector<MemoryReport> memories;
+  for (const Memory& memory : job.memories) {
+    if (memory.host == host && memory.space != Space::device)
+      memories.push_back(held_at(job, memory, kWhole, memory.account, tick));
+  }
+  std::ranges::stable_sort(memories, std::greater{},
+                           [](const MemoryReport& memory) { return memory.peaks.allocated; });
+  return memories;
+}
+
+// A cgroup counts kills among all its processes, and a scheduler's own kill is counted nowhere.
+Tick moment_of_kill(const Job& job, HostId id) {
+  const Host& host = job.hosts[index(id)];
+  const auto victim = std::ranges::find_if(job.processes, [&](const Process& process) {
+    return process.host == id && process.has_stream && !process.exited &&
+           (host.before_kill == 0 || process.ended.tick >= host.before_kill);
+  });
+  const bool was_killed =
+      job.run.end && (job.run.end->signal == SIGKILL || job.run.end->exit_code == 128U + SIGKILL);
+  if (host.before_kill != 0)
+    return victim != job.processes.end() || was_killed ? host.before_kill : 0;
+  const Bytes limit =
+      std::min(host.cgroup_limit.value_or(UINT64_MAX), host.memory_total.value_or(UINT64_MAX));
+  return was_killed && victim != job.processes.end() && host.peak_pss > limit / 10 * 8
+             ? victim->ended.tick
+             : 0;
+}
+
+PostMortem of_failure(const Job& job) {
+  const Failure& failure = job.failures.back();
+  PostMortem post_mortem = {.failure = job.failures.size() - 1};
+  if (failure.space == Space::cpu || failure.space == Space::shared) {
+    post_mortem.memory = host_memories_at(job, job[failure.moment.process].host, failure.tick);
+    return post_mortem;
+  }
+  const Memory& memory =
+      *std::ranges::find(job.memories, failure.accounts[kWhole], &Memory::account);
+  const AccountId account = failure.accounts[kProcess];
+  post_mortem.memory = {held_at(job, memory, kProcess, account, failure.tick)};
+  if (failure.space == Space::device) {
+    // The failure's stream is not recorded. It is most likely that of the block before.
+    const BlockLife* latest = nullptr;
+    for (const BlockLife& life : job.history.blocks) {
+      if (life.accounts[kProcess] == account && life.born < failure.tick &&
+          (latest == nullptr || life.born > latest->born))
+        latest = &life;
+    }
+    post_mortem.free_blocks = free_blocks_at(job, account, failure.tick, failure.requested,
+                                             latest != nullptr ? latest->stream : 0);
+  }
+  return post_mortem;
+}
+
+}  // namespace
+
+std::optional<PostMortem> post_mortem_of(const Job& job) {
+  for (std::size_t i = 0; i < job.hosts.size(); ++i) {
+    const auto host = static_cast<HostId>(i);
+    if (const Tick tick = moment_of_kill(job, host))
+      return PostMortem{.killed_on = host, .memory = host_memories_at(job, host, tick)};
+  }
+  return job.failures.empty() ? std::nullopt : std::optional(of_failure(job));
+}
+
+FreeBlocks free_blocks_at(const Job& job, AccountId account, Tick tick, Bytes requested,
+                          std::uint64_t stream) {
+  FreeBlocks free;
+  std::map<SiteId, Bytes> held_apart;
+  for (auto& [begin, range] : reserved_ranges(job, account, tick)) {
+    std::ranges::sort(range.live, {}, &BlockLife::address);
+    const auto add_gap = [&](std::uint64_t from, std::uint64_t to) {
+      if (to <= from) return;
+      const Bytes gap = to - from;
+      free.total += gap;
+      free.largest = std::max(free.largest, gap);
+      ++free.count;
+      if (range.latest != nullptr && range.latest->stream != stream) {
+        free.on_other_streams += gap;
+      } else if (range.is_small != (requested <= kLargestSmallRequest)) {
+        free.in_other_pool += gap;
+      } else if (range.live.empty()) {
+        free.in_small_segments += gap;
+      } else {
+        free.between_live_blocks += gap;
+        held_apart[(*std::ranges::min_element(range.live, {}, &BlockLife::born))->context.site] +=
+            gap;
+      }
+    };
+    std::uint64_t place = begin;
+    for (const BlockLife* life : range.live)
+      add_gap(std::exchange(place, life->address + life->allocated), life->address);
+    add_gap(place, range.end);
+  }
+  const auto worst =
+      std::ranges::max_element(held_apart, {}, [](const auto& entry) { return entry.second; });
+  if (worst != held_apart.end() && worst->second >= free.total / 2)
+    free.held_apart_by = describe(job, worst->first);
+  return free;
+}
+
+std::string why_unusable(const FreeBlocks& free) {
+  std::vector<std::string> reasons;
+  const auto add = [&](Bytes bytes, std::string_view reason) {
+    if (bytes != 0 && bytes >= free.total / 20)
+      reasons.push_back(fmt::format("{} {}", human_bytes(bytes), reason));
+  };
+  add(free.between_live_blocks,
+      "is left over in segments that live tensors keep from being given back");
+  add(free.in_small_segments, "is in segments that are each too small, and are never joined");
+  add(free.on_other_streams, "belongs to other streams");
+  add(free.in_other_pool, "is in the other of the pools for blocks below and above 1 MiB");
+  return fmt::format("{}", fmt::join(reasons, "; "));
+}
+
+}  // namespace pinscope::analyzer

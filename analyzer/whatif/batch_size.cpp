@@ -1,0 +1,114 @@
+// What grows with the batch: the batch, and all that is computed from it, unless it has the shape
+// of a weight.
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "analyzer/whatif/edits.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+class BatchShapes {
+ public:
+  BatchShapes(const Scenario& scenario, std::span<const LoaderId> loaders)
+      : scenario_(scenario), loaders_(loaders) {
+    for (const Life& life : scenario.lives) {
+      if (life.purpose == Purpose::parameter) weights_.insert(life.requested);
+    }
+    for (const Life& life : scenario.lives) {
+      if (life.purpose == Purpose::activation && !is_cast_weight(life))
+        activations_.insert(life.requested);
+    }
+    for (const Saved& save : scenario.saves) {
+      if (save.bytes * 2 <= scenario.lives[save.life].requested) sliced_.insert(save.life);
+    }
+  }
+
+  bool grows(std::size_t place) const {
+    const Life& life = scenario_.lives[place];
+    if (life.slot.loader != LoaderId::none)
+      return std::ranges::count(loaders_, life.slot.loader) != 0;
+    // Without a loader, what setup made for the model or the loss to read is the batch itself.
+    if (life.context.phase == Phase::setup) {
+      return loaders_.empty() && !sliced_.contains(place) &&
+             (life.purpose == Purpose::model_input ||
+              (life.purpose == Purpose::unknown && life.saved_from != 0));
+    }
+    switch (life.purpose) {
+      case Purpose::activation:
+        return !is_cast_weight(life);
+      case Purpose::backward_temporary:
+        return !is_gradient_of_weight(life);
+      case Purpose::unknown:
+      case Purpose::packed:
+      case Purpose::offloaded:
+        return !has_only_a_weights_size(life);
+      case Purpose::model_input:
+      case Purpose::batch:
+        return true;
+      default:
+        return false;
+    }
+  }
+
+ private:
+  std::string_view node(const Life& life, TextId BlockFacts::* which) const {
+    return life.recorded != nullptr ? std::string_view(scenario_.job.code[life.recorded->*which])
+                                    : "";
+  }
+
+  bool has_a_weights_size(const Life& life) const {
+    return weights_.contains(life.requested) || weights_.contains(2 * life.requested);
+  }
+  bool has_only_a_weights_size(const Life& life) const {
+    return has_a_weights_size(life) && !activations_.contains(life.requested);
+  }
+
+  // As autocast makes.
+  bool is_cast_weight(const Life& life) const {
+    return weights_.contains(2 * life.requested) &&
+           node(life, &BlockFacts::output_of) == "ToCopyBackward0";
+  }
+
+  bool is_gradient_of_weight(const Life& life) const {
+    const std::string_view freed_in = node(life, &BlockFacts::freed_in);
+    return has_only_a_weights_size(life) ||
+           (has_a_weights_size(life) &&
+            (freed_in == "AccumulateGrad" || freed_in == "ToCopyBackward0"));
+  }
+
+  const Scenario& scenario_;
+  std::span<const LoaderId> loaders_;
+  std::set<Bytes> weights_;
+  std::set<Bytes> activations_;
+  std::set<std::size_t> sliced_;
+};
+
+Bytes scaled(Bytes bytes, double factor) {
+  constexpr Bytes kLargestScalar = 8;
+  constexpr double kLargestBlock = 0x1p46;
+  if (bytes <= kLargestScalar) return bytes;
+  return std::llround(std::min(static_cast<double>(bytes) * factor, kLargestBlock));
+}
+
+}  // namespace
+
+void scale_batch(Scenario& scenario, double factor, std::span<const LoaderId> loaders) {
+  const BatchShapes shapes(scenario, loaders);
+  std::vector<bool> grows(scenario.lives.size());
+  for (std::size_t i = 0; i < scenario.lives.size(); ++i) {
+    grows[i] = shapes.grows(i);
+    if (grows[i]) scenario.resize(scenario.lives[i], scaled(scenario.lives[i].requested, factor));
+  }
+  for (Saved& save : scenario.saves) {
+    if (grows[save.life]) save.bytes = scaled(save.bytes, factor);
+  }
+  scenario.assume(
+      "Batches and what is computed from them grow in proportion to the batch size. Weights, their "
+      "gradients and optimizer state do not. "
+      "A loss over all pairs in a batch grows faster.");
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,155 @@
+// What each rank keeps of the model: gradients that are views of DDP's buckets, or only its shard.
+
+#include <algorithm>
+
+#include "analyzer/model/quantities.h"
+#include "analyzer/whatif/edits.h"
+#include "analyzer/whatif/modules.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+bool is_model_state(const Life& life) {
+  return life.purpose == Purpose::parameter || life.purpose == Purpose::gradient ||
+         life.purpose == Purpose::optimizer_state || life.purpose == Purpose::optimizer_temporary;
+}
+
+// FSDP gathers one numbered layer at a time, and the rest of the model for the whole step.
+struct Units {
+  Bytes largest_layer = 0;
+  Bytes rest = 0;
+};
+
+Units units_of(const Scenario& scenario, ProcessId process, Space space, Position step) {
+  const CodeTable& code = scenario.job.code;
+  std::map<std::size_t, std::string_view> layer_of_weight;
+  for (const Saved& save : scenario.saves) {
+    if (save.recorded->process == process &&
+        scenario.lives[save.life].purpose == Purpose::parameter) {
+      layer_of_weight.try_emplace(save.life,
+                                  layer_of(code[code[save.recorded->saver.module].path]));
+    }
+  }
+  std::map<std::string_view, Bytes> layers;
+  std::string_view previous;
+  for (std::size_t i = 0; i < scenario.recorded_lives; ++i) {
+    const Life& life = scenario.lives[i];
+    if (life.purpose != Purpose::parameter || life.process != process || life.space != space ||
+        life.born > step || life.died < step) {
+      continue;
+    }
+    // What no node saves, such as a bias, was made next to a weight of its layer.
+    if (const auto known = layer_of_weight.find(i); known != layer_of_weight.end())
+      previous = known->second;
+    layers[previous] += life.requested;
+  }
+  Units units = {.rest = layers[""]};
+  for (const auto& [name, bytes] : layers) {
+    if (!name.empty()) units.largest_layer = std::max(units.largest_layer, bytes);
+  }
+  return units;
+}
+
+// From a step's first activation to the last block of its backward pass.
+struct Pass {
+  std::size_t first = 0;
+  Position backward = 0;
+  Position end = 0;
+};
+
+std::vector<Pass> passes_of(const Scenario& scenario, ProcessId process) {
+  std::vector<Pass> passes;
+  for (std::size_t i = 0; i < scenario.recorded_lives; ++i) {
+    const Life& life = scenario.lives[i];
+    if (life.process != process) continue;
+    if (life.context.phase == Phase::forward && life.purpose == Purpose::activation &&
+        (passes.empty() || passes.back().backward != 0)) {
+      passes.push_back({.first = i, .end = life.born + 0.5});
+    } else if (life.context.phase == Phase::backward && !passes.empty()) {
+      if (passes.back().backward == 0) passes.back().backward = life.born;
+      passes.back().end = life.born + 0.5;
+    }
+  }
+  return passes;
+}
+
+void add_gathered_weights(Scenario& scenario, ProcessId process) {
+  const std::vector<Pass> passes = passes_of(scenario, process);
+  if (passes.empty()) return;
+  Life model = scenario.lives[passes.front().first];
+  const Units units = units_of(scenario, process, model.space, model.born);
+  model.context = {.phase = Phase::forward};
+  for (const Pass& pass : passes) {
+    const auto hold = [&](Purpose purpose, Bytes bytes, Position from, Position until) {
+      model.purpose = purpose;
+      if (bytes != 0 && from != 0) scenario.add(model, model.space, bytes, from - 0.5, until);
+    };
+    const Position begin = scenario.lives[pass.first].born;
+    hold(Purpose::parameter, units.rest, begin, pass.end);
+    hold(Purpose::parameter, units.largest_layer, begin, pass.end);
+    hold(Purpose::communication, units.largest_layer, begin, pass.end);  // the next one, prefetched
+    hold(Purpose::gradient, units.largest_layer, pass.backward, pass.end);
+    hold(Purpose::communication, units.largest_layer, pass.backward, pass.end);  // being reduced
+    hold(Purpose::gradient, units.rest, pass.backward == 0 ? 0 : pass.end, pass.end);
+    hold(Purpose::communication, units.rest, pass.backward == 0 ? 0 : pass.end, pass.end);
+  }
+  scenario.assume(
+      "Sharding is FSDP's fully_shard on each numbered layer and then on the model, before it is "
+      "moved to the GPU. It gathers up to " +
+      human_bytes(units.largest_layer) + " for a layer, and " + human_bytes(units.rest) +
+      " for the rest. Each rank keeps its batch size.");
+}
+
+}  // namespace
+
+void view_gradients_in_buckets(Scenario& scenario) {
+  std::map<ProcessId, std::vector<Life*>> buckets;
+  for (Life& life : scenario.lives) {
+    if (life.purpose == Purpose::ddp_bucket) buckets[life.process].push_back(&life);
+  }
+  if (buckets.empty())
+    throw Refusal("the job has no DDP buckets, so gradient_as_bucket_view changes nothing");
+  for (Life& life : scenario.lives) {
+    if (life.purpose != Purpose::gradient || life.recorded == nullptr ||
+        !buckets.contains(life.process))
+      continue;
+    // DDP rebuilds its buckets after the first step. Views keep the old ones until they have moved.
+    const std::vector<Life*>& own = buckets[life.process];
+    if (life.born < own.back()->born && own.back()->born < life.died) {
+      for (Life* bucket : own) bucket->died = std::max(bucket->died, own.back()->born + 0.5);
+    }
+    if (life.recorded->became_gradient == 0) continue;
+    life.purpose = Purpose::backward_temporary;
+    scenario.end_early(life, at(life.recorded->became_gradient));
+  }
+  scenario.assume("Each gradient is freed as soon as it has been copied into its bucket.");
+}
+
+void shard(Scenario& scenario, std::uint32_t ranks) {
+  if (std::ranges::none_of(scenario.lives,
+                           [](const Life& life) { return life.purpose == Purpose::parameter; })) {
+    throw Refusal("the trace shows no parameters to shard");
+  }
+  const CodeTable& code = scenario.job.code;
+  for (const Life& life : scenario.lives) {
+    if (code[code[life.context.stack].frame.file].find("/distributed/fsdp/") != std::string::npos) {
+      throw Refusal("the job is sharded already; run it with --dry-run and another --gpus");
+    }
+  }
+  if (ranks == 1) return;
+  for (const Process& process : scenario.job.processes) {
+    if (process.nodes != 0) add_gathered_weights(scenario, process.id);
+  }
+  for (std::size_t i = 0; i < scenario.recorded_lives; ++i) {
+    Life& life = scenario.lives[i];
+    if (life.purpose == Purpose::ddp_bucket || life.purpose == Purpose::communication) {
+      scenario.remove(life);
+    } else if (is_model_state(life) &&
+               (life.space == Space::device || life.context.phase != Phase::setup ||
+                scenario.job[life.process].computed[index(Space::device)] == 0)) {
+      scenario.resize(life, (life.requested + ranks - 1) / ranks);
+    }
+  }
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,67 @@
+#include "analyzer/whatif/fit.h"
+
+#include <algorithm>
+
+namespace pinscope::analyzer {
+
+Fit fit_ranks(const Predictor& predictor, Change change, Bytes host_bytes) {
+  if (change.ranks_per_host) throw Refusal("--fit host finds ranks_per_host, so do not set it too");
+  change.ranks_per_host = 1;
+  const HostNeed one = *predictor.predict(change, {}).host_after;
+  const std::uint64_t ranks =
+      (host_bytes - std::min(host_bytes, one.libraries)) / std::max<Bytes>(one.per_rank(), 1);
+  change.ranks_per_host = std::clamp<std::uint64_t>(ranks, 1, UINT32_MAX);
+  return {
+      .limit = host_bytes, .ranks_per_host = ranks, .prediction = predictor.predict(change, {})};
+}
+
+Fit fit_batch(const Predictor& predictor, Change change, Bytes device_bytes) {
+  constexpr std::uint64_t kMostGrowth = 1 << 16;
+  constexpr std::uint64_t kStepsOfAFactor = 100;
+  const Job& job = predictor.recorded().job;
+  if (change.batch_size || change.batch_factor)
+    throw Refusal("--fit device finds batch_size, so do not set it too");
+  if (std::ranges::count(job.memories, Space::device, &Memory::space) == 0) {
+    throw Refusal("the job used no GPU; record it with --dry-run to predict one");
+  }
+  const std::optional<LoaderId> loader = change.loader ? change.loader : predictor.main_loader();
+  const auto known = loader && index(*loader) < job.loaders.size()
+                         ? job[*loader].settings.batch_size
+                         : std::nullopt;
+  const auto with = [&](std::uint64_t size, bool with_host) {
+    if (known) {
+      change.batch_size = size;
+    } else {
+      change.batch_factor = static_cast<double>(size) / kStepsOfAFactor;
+    }
+    return predictor.predict(change, {.with_host = with_host, .has_limits = false});
+  };
+  const auto fits = [&](std::uint64_t size) {
+    return peaks_in(with(size, false).after, Space::device).reserved <= device_bytes;
+  };
+
+  const std::uint64_t recorded = known.value_or(kStepsOfAFactor);
+  std::uint64_t good = 0;
+  std::uint64_t bad = recorded;
+  while (fits(bad)) {
+    if (bad >= recorded * kMostGrowth)
+      throw Refusal("nothing on the device grows with the batch, so any size fits");
+    good = std::exchange(bad, bad * 2);
+  }
+  while (bad - good > 1) {
+    const std::uint64_t middle = good + (bad - good) / 2;
+    (fits(middle) ? good : bad) = middle;
+  }
+  Fit fit = {.limit = device_bytes, .prediction = with(std::max<std::uint64_t>(good, 1), true)};
+  if (known) {
+    fit.batch_size = good;
+  } else {
+    fit.batch_factor = static_cast<double>(good) / kStepsOfAFactor;
+  }
+  fit.prediction.assumptions.emplace_back(
+      "The size is held against reserved bytes. The CUDA context and NCCL take some hundreds of "
+      "MiB more.");
+  return fit;
+}
+
+}  // namespace pinscope::analyzer

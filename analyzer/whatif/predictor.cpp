@@ -1,0 +1,257 @@
+#include "analyzer/whatif/predictor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analyzer/model/quantities.h"
+#include "analyzer/report/describe.h"
+#include "analyzer/whatif/host_need.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::array<bool, kSpaceCount> kAllSpaces = {true, true, true, true};
+
+Bytes shifted(Bytes value, Bytes add, Bytes subtract) {
+  return value + add - std::min(value + add, subtract);
+}
+
+// What the model misses of the recorded run, it is taken to miss of the changed one too.
+void calibrate(MemoryReport& after, const Sizes& recorded, const Sizes& modelled) {
+  Sizes& peaks = after.peaks;
+  if (peaks.allocated == 0) return;
+  const Bytes unseen = shifted(0, recorded.requested, modelled.requested);
+  Bytes& rounding = after.at_peak[index(Role::rounding)];
+  const Bytes new_rounding = shifted(rounding, recorded.allocated, modelled.allocated + unseen);
+  after.at_peak[index(Role::other)] += unseen;
+  peaks.allocated += unseen + new_rounding - std::exchange(rounding, new_rounding);
+  peaks.requested = std::min(peaks.allocated, peaks.requested + unseen);
+  peaks.reserved =
+      std::max(peaks.allocated, shifted(peaks.reserved, recorded.reserved, modelled.reserved));
+}
+
+void multiply(MemoryReport& memory, double factor) {
+  const auto scale = [&](Bytes& bytes) {
+    bytes = std::llround(static_cast<double>(bytes) * factor);
+  };
+  for (Bytes& bytes : memory.at_peak) scale(bytes);
+  for (Bytes& bytes : memory.by_purpose) scale(bytes);
+  for (SiteReport& site : memory.top_sites) scale(site.bytes);
+  for (NamedBytes& module : memory.by_module) scale(module.bytes);
+  for (Bytes* bytes : {&memory.peaks.requested, &memory.peaks.reserved, &memory.bytes_without_site})
+    scale(*bytes);
+  memory.peaks.allocated = 0;
+  for (std::size_t role = 0; role < index(Role::cached); ++role)
+    memory.peaks.allocated += memory.at_peak[role];
+  memory.batches.clear();
+  memory.by_range.clear();
+}
+
+// The request that failed is a block like any other, and nothing after it says anything.
+void cut_at_failure(Scenario& scenario) {
+  const Failure& failure = *scenario.fatal_failure;
+  const auto memory =
+      std::ranges::find(scenario.memories, failure.accounts[kWhole], &Memory::account);
+  Life request = {{.context = failure.context, .process = failure.moment.process}};
+  request.purpose = failure.context.phase == Phase::backward    ? Purpose::backward_temporary
+                    : failure.context.phase == Phase::optimizer ? Purpose::optimizer_temporary
+                    : failure.context.phase == Phase::setup     ? Purpose::parameter
+                                                                : Purpose::activation;
+  request.memory = memory - scenario.memories.begin();
+  request.space = Space::device;
+  scenario.add(request, Space::device, failure.requested, at(failure.tick), at(failure.tick) + 0.5);
+}
+
+void check_is_supported(const Job& job) {
+  for (const Process& process : job.processes) {
+    for (const auto& [hook, reason] : process.blind_hooks) {
+      if (hook.ends_with("_blocks") || hook == "tensors") {
+        throw Refusal(fmt::format("the trace lacks tensors that a prediction needs: {}", reason));
+      }
+    }
+  }
+  if (job.history.blocks.empty()) throw Refusal("the trace has no tensors to predict from");
+}
+
+bool has_own_allocator_settings(const Job& job) {
+  return std::ranges::any_of(job.processes, [](const Process& process) {
+    return std::ranges::any_of(process.properties, [](const auto& property) {
+      const auto& [key, value] = property;
+      return key.ends_with("ALLOC_CONF") && !value.empty() &&
+             (!value.starts_with("expandable_segments") || value.find(',') != std::string::npos);
+    });
+  });
+}
+
+}  // namespace
+
+Sizes peaks_in(const std::vector<MemoryReport>& memories, Space space) {
+  Sizes fullest;
+  for (const MemoryReport& memory : memories) {
+    if (memory.space == space && memory.peaks.reserved > fullest.reserved) fullest = memory.peaks;
+  }
+  return fullest;
+}
+
+Predictor::Predictor(const Job& job) : job_(job), recorded_(job) {}
+
+const Simulated& Predictor::baseline(bool has_limits) const {
+  std::optional<Simulated>& baseline = baselines_[has_limits ? 1 : 0];
+  if (!baseline) baseline = simulate(recorded_, kAllSpaces, has_limits);
+  return *baseline;
+}
+
+std::optional<LoaderId> Predictor::main_loader() const {
+  const auto busiest = std::max_element(
+      job_.loaders.begin() + 1, job_.loaders.end(), [](const Loader& a, const Loader& b) {
+        return a.batches * (a.in_use.requested + 1) < b.batches * (b.in_use.requested + 1);
+      });
+  if (busiest == job_.loaders.end()) return std::nullopt;
+  return static_cast<LoaderId>(busiest - job_.loaders.begin());
+}
+
+std::vector<LoaderId> Predictor::loaders_for(const Change& change) const {
+  const std::optional<LoaderId> chosen = change.loader ? change.loader : main_loader();
+  if (!chosen) return {};
+  if (index(*chosen) >= job_.loaders.size()) {
+    throw Refusal(fmt::format("the trace has {}, numbered from 0",
+                              counted(job_.loaders.size() - 1, "loader")));
+  }
+  const Loader& model = job_[*chosen];
+  const auto settings = [](const Loader& loader) {
+    return std::tie(loader.settings.num_workers, loader.settings.prefetch_factor,
+                    loader.settings.batch_size, loader.settings.pin_memory);
+  };
+  std::vector<LoaderId> loaders;
+  for (std::size_t i = 1; i < job_.loaders.size(); ++i) {
+    const Loader& loader = job_.loaders[i];
+    // The same line in another rank is the same loader.
+    const bool is_twin =
+        &loader == &model || (loader.process != model.process && loader.site == model.site);
+    if (is_twin ||
+        (!change.loader && loader.in_use.requested != 0 && settings(loader) == settings(model))) {
+      loaders.push_back(static_cast<LoaderId>(i));
+    }
+  }
+  return loaders;
+}
+
+void Predictor::apply(const Change& change, Scenario& scenario) const {
+  const std::vector<LoaderId> loaders = loaders_for(change);
+  const LoaderSettings& settings = change.loader_settings;
+  const bool changes_queues =
+      settings.num_workers || settings.prefetch_factor || settings.pin_memory;
+  if (changes_queues && loaders.empty()) throw Refusal("the trace has no loader to change");
+  if ((changes_queues || change.batch_size) && !loaders.empty() &&
+      loaders.size() + 1 < job_.loaders.size()) {
+    scenario.assume(fmt::format("Of {} loaders, {} changed. --loader picks another.",
+                                job_.loaders.size() - 1, loaders.size()));
+  }
+  if (change.batch_size || change.batch_factor) {
+    const auto old = loaders.empty() ? std::nullopt : job_[loaders.front()].settings.batch_size;
+    if (change.batch_size && !old) {
+      throw Refusal(
+          "the trace does not say what the batch size was; give a factor, as in batch_size=2x");
+    }
+    scale_batch(scenario,
+                change.batch_size
+                    ? static_cast<double>(*change.batch_size) / static_cast<double>(*old)
+                    : *change.batch_factor,
+                loaders);
+  }
+  for (const LoaderId loader : changes_queues ? loaders : std::vector<LoaderId>{})
+    reconfigure_loader(scenario, loader, settings);
+  if (change.checkpoint) checkpoint(scenario, *change.checkpoint);
+  if (change.offload) offload(scenario, *change.offload);
+  if (change.gradient_as_bucket_view == false) {
+    throw Refusal("only gradient_as_bucket_view=true can be predicted, from a trace without it");
+  }
+  if (change.gradient_as_bucket_view) view_gradients_in_buckets(scenario);
+  if (change.shard) shard(scenario, *change.shard);
+  if (change.expandable_segments) {
+    if (std::ranges::count(job_.memories, Space::device, &Memory::space) == 0 ||
+        std::ranges::any_of(job_.processes, &Process::has_uncached_device_blocks)) {
+      throw Refusal(
+          "the job does not use PyTorch's caching device allocator, so expandable_segments changes "
+          "nothing");
+    }
+    scenario.has_expandable_segments = *change.expandable_segments;
+    scenario.is_edited[index(Space::device)] = true;
+    scenario.assume(
+        "Tensors are made and freed in the same order, and only the allocator differs.");
+  }
+}
+
+Prediction Predictor::predict(const Change& change, const Options& options) const {
+  Prediction prediction = predict([&](Scenario& scenario) { apply(change, scenario); },
+                                  {options.with_host || change.ranks_per_host, options.has_limits});
+  if (!change.ranks_per_host) return prediction;
+  if (!prediction.host_after) throw Refusal("a snapshot has no host memory to predict from");
+  const double factor = static_cast<double>(*change.ranks_per_host) / prediction.host_after->ranks;
+  prediction.host_after->ranks = *change.ranks_per_host;
+  for (MemoryReport& memory : prediction.after) {
+    if (memory.space != Space::device) multiply(memory, factor);
+  }
+  prediction.assumptions.emplace_back(
+      "Every rank needs what those in the trace did, all at the same moment, and has a GPU of its "
+      "own.");
+  return prediction;
+}
+
+Prediction Predictor::predict(const std::function<void(Scenario&)>& edit,
+                              const Options& options) const {
+  check_is_supported(job_);
+  Scenario scenario = recorded_;
+  if (scenario.fatal_failure != nullptr) cut_at_failure(scenario);
+  edit(scenario);
+  const bool with_host = options.with_host && job_.run.streams != 0;
+  std::array<bool, kSpaceCount> spaces = scenario.is_edited;
+  for (const Space space : {Space::pinned, Space::shared, Space::cpu})
+    spaces[index(space)] |= with_host;
+  spaces[index(Space::device)] |= !options.has_limits;
+  const Simulated changed = simulate(scenario, spaces, options.has_limits);
+  const Simulated& unchanged = baseline(true);
+
+  Prediction prediction = {.is_lower_bound = scenario.fatal_failure != nullptr,
+                           .assumptions = scenario.assumptions};
+  std::vector<std::size_t> order(scenario.memories.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
+  std::ranges::sort(order, {}, [&](std::size_t i) {
+    const Memory& memory = scenario.memories[i];
+    return std::tie(memory.space, job_.hosts[index(memory.host)].name, memory.device,
+                    memory.gpu_uuid);
+  });
+  for (const std::size_t i : order) {
+    const Memory& memory = scenario.memories[i];
+    MemoryReport& before =
+        prediction.before.emplace_back(describe(job_, memory, job_.ledger[memory.account]));
+    const bool is_new = scenario.is_edited[index(memory.space)] ||
+                        (memory.space == Space::device && !options.has_limits);
+    MemoryReport& after = prediction.after.emplace_back(
+        is_new ? describe(job_, memory, changed.accounts[i]) : before);
+    if (is_new) after.moment.reset();
+    if (is_new && i < unchanged.accounts.size())
+      calibrate(after, before.peaks, unchanged.accounts[i].peaks);
+  }
+  if (with_host) {
+    prediction.host_before = host_need(job_, unchanged.host_tensors, 0);
+    prediction.host_after = host_need(job_, changed.host_tensors, scenario.extra_workers);
+  }
+  if (prediction.is_lower_bound) {
+    prediction.assumptions.insert(
+        prediction.assumptions.begin(),
+        "The job ran out of memory, so the trace ends before its step did and the device figures "
+        "are the least that it needs. "
+        "For the whole step, record it with --dry-run and a larger size.");
+  }
+  if (has_own_allocator_settings(job_)) {
+    prediction.assumptions.emplace_back(
+        "The job has allocator settings of its own. What they added or saved in the trace, they "
+        "are taken to again.");
+  }
+  return prediction;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,77 @@
+// Answers "what if" from one trace.
+#pragma once
+
+#include <functional>
+
+#include "analyzer/report/report.h"
+#include "analyzer/whatif/edits.h"
+#include "analyzer/whatif/simulation.h"
+
+namespace pinscope::analyzer {
+
+struct Change {
+  LoaderSettings loader_settings;
+  std::optional<LoaderId> loader;  // by default the busiest, and those that are set up like it
+  std::optional<std::uint64_t> batch_size;
+  std::optional<double> batch_factor;
+  std::optional<std::string> offload;
+  std::optional<std::string> checkpoint;
+  std::optional<bool> gradient_as_bucket_view;
+  std::optional<bool> expandable_segments;
+  std::optional<std::uint32_t> shard;
+  std::optional<std::uint32_t> ranks_per_host;
+};
+
+// The memory that the job needs of its fullest host.
+struct HostNeed {
+  std::uint32_t ranks = 1;
+  Bytes tensors_per_rank = 0;  // pinned, shared and cpu, when their sum peaked
+  Bytes rest_per_rank = 0;     // Python, NumPy and the like, from samples
+  Bytes libraries = 0;         // that all ranks share
+  bool is_sampled = false;
+
+  Bytes per_rank() const { return tensors_per_rank + rest_per_rank; }
+  Bytes total() const { return ranks * per_rank() + libraries; }
+};
+
+struct Prediction {
+  // The same memories in both, and in the same order.
+  std::vector<MemoryReport> before;
+  std::vector<MemoryReport> after;
+  std::optional<HostNeed> host_before;
+  std::optional<HostNeed> host_after;
+  bool is_lower_bound = false;  // as the job ran out of memory before it had shown its peak
+  std::vector<std::string> assumptions;
+};
+
+// Of the fullest memory of that space; zero if there is none.
+Sizes peaks_in(const std::vector<MemoryReport>& memories, Space space);
+
+class Predictor {
+ public:
+  struct Options {
+    bool with_host = false;
+    bool has_limits = true;  // see simulate()
+  };
+
+  explicit Predictor(const Job& job);
+
+  // These throw Refusal.
+  Prediction predict(const Change& change, const Options& options) const;
+  Prediction predict(const std::function<void(Scenario&)>& edit, const Options& options) const;
+
+  // The one that has delivered the most bytes.
+  std::optional<LoaderId> main_loader() const;
+  const Scenario& recorded() const { return recorded_; }
+
+ private:
+  void apply(const Change& change, Scenario& scenario) const;
+  std::vector<LoaderId> loaders_for(const Change& change) const;
+  const Simulated& baseline(bool has_limits) const;
+
+  const Job& job_;
+  Scenario recorded_;
+  mutable std::array<std::optional<Simulated>, 2> baselines_;
+};
+
+}  // namespace pinscope::analyzer

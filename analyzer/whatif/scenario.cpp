@@ -1,0 +1,123 @@
+#include "analyzer/whatif/scenario.h"
+
+#include <algorithm>
+
+namespace pinscope::analyzer {
+namespace {
+
+Life life_of(const BlockLife& block, std::size_t memory) {
+  Life life = {block, memory, block.space, block.stream, at(block.born), at(block.died.tick)};
+  life.saved_from = at(block.saved_from);
+  life.saved_until = at(block.saved_until);
+  life.left_slot = at(block.left_slot);
+  life.recorded = &block;
+  return life;
+}
+
+// A graph's blocks are freed as it lets go, before their process takes another.
+void find_graph_ends(std::vector<Life>& lives) {
+  for (Life& life : lives) {
+    if (life.saved_from == 0) continue;
+    auto next = std::ranges::upper_bound(lives, life.saved_until, {}, &Life::born);
+    while (next != lives.end() && next->born < life.died &&
+           (next->process != life.process || next->context.phase == Phase::data)) {
+      ++next;
+    }
+    life.ended_with_graph = next == lives.end() || next->born >= life.died;
+  }
+}
+
+}  // namespace
+
+Bytes peak_of_sum(std::vector<std::pair<Position, std::int64_t>> changes) {
+  std::ranges::sort(changes);
+  std::int64_t now = 0;
+  std::int64_t peak = 0;
+  for (const auto& [position, change] : changes) peak = std::max(peak, now += change);
+  return peak;
+}
+
+bool is_fatal(const Job& job, const Failure& failure) {
+  const Process& process = job[failure.moment.process];
+  const std::optional<StepSign> sign = process.steps.best_sign();
+  const bool ended_well = job.run.end && job.run.end->exit_code == 0U;
+  if (sign && process.steps[*sign] > failure.moment.steps[*sign]) return false;
+  // Without steps to go by: a library that tries a large workspace first goes on to take a smaller.
+  return !ended_well || sign ||
+         std::ranges::none_of(job.history.blocks, [&](const BlockLife& life) {
+           return life.born > failure.tick && life.accounts == failure.accounts &&
+                  life.requested >= failure.requested;
+         });
+}
+
+Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memories) {
+  std::map<AccountId, std::size_t> memory_of;
+  for (std::size_t i = 0; i < memories.size(); ++i) memory_of[memories[i].account] = i;
+  lives.reserve(job.history.blocks.size());
+  for (const BlockLife& block : job.history.blocks) {
+    lives.push_back(life_of(block, memory_of.at(block.accounts[kWhole])));
+  }
+  std::ranges::sort(lives, {}, &Life::born);
+  recorded_lives = lives.size();
+  find_graph_ends(lives);
+
+  for (const SaveLife& save : job.history.saves) {
+    const auto life = std::ranges::lower_bound(lives, at(save.block), {}, &Life::born);
+    if (life == lives.end() || life->born != at(save.block)) continue;
+    saves.push_back(
+        {&save, static_cast<std::size_t>(life - lives.begin()), save.bytes, at(save.released)});
+  }
+  std::ranges::sort(saves, {}, [](const Saved& save) { return save.recorded->saved; });
+
+  has_expandable_segments = std::ranges::any_of(job.history.segments, &SegmentLife::is_mapped);
+  if (!job.failures.empty() && job.failures.back().space == Space::device &&
+      is_fatal(job, job.failures.back())) {
+    fatal_failure = &job.failures.back();
+  }
+}
+
+std::size_t Scenario::host_memory(ProcessId process, Space space) {
+  const HostId host = job[process].host;
+  const auto known = std::ranges::find_if(
+      memories, [&](const Memory& memory) { return memory.space == space && memory.host == host; });
+  if (known != memories.end()) return known - memories.begin();
+  memories.push_back({.space = space, .host = host});
+  return memories.size() - 1;
+}
+
+std::size_t Scenario::add(Life model, Space space, Bytes bytes, Position born, Position died) {
+  if (space != model.space) {
+    model.memory = host_memory(model.process, space);
+    model.space = space;
+  }
+  model.born = born;
+  model.died = died;
+  model.saved_from = model.saved_until = model.left_slot = 0;
+  model.recorded = nullptr;
+  model.is_removed = model.ended_with_graph = false;
+  resize(model, bytes);
+  lives.push_back(model);
+  return lives.size() - 1;
+}
+
+void Scenario::resize(Life& life, Bytes bytes) {
+  life.requested = life.allocated = std::max<Bytes>(bytes, 1);
+  is_edited[index(life.space)] = true;
+}
+
+void Scenario::end_early(Life& life, Position died) {
+  life.died = std::clamp(died, std::min(life.born + 0.5, life.died), life.died);
+  is_edited[index(life.space)] = true;
+}
+
+void Scenario::remove(Life& life) {
+  life.is_removed = true;
+  is_edited[index(life.space)] = true;
+}
+
+void Scenario::assume(std::string assumption) {
+  if (std::ranges::count(assumptions, assumption) == 0)
+    assumptions.push_back(std::move(assumption));
+}
+
+}  // namespace pinscope::analyzer

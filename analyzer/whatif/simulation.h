@@ -1,0 +1,17 @@
+// Plays a scenario through models of the allocators and a ledger of its own.
+#pragma once
+
+#include "analyzer/whatif/scenario.h"
+
+namespace pinscope::analyzer {
+
+struct Simulated {
+  std::vector<Account> accounts;    // by Scenario::memories
+  std::vector<Bytes> host_tensors;  // by host: the peak of pinned, shared and cpu together
+};
+
+// With `has_limits` false, no GPU fills up and gives its cache back.
+Simulated simulate(const Scenario& scenario, const std::array<bool, kSpaceCount>& spaces,
+                   bool has_limits);
+
+}  // namespace pinscope::analyzer

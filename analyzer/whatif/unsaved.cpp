@@ -1,0 +1,90 @@
+// When a block would have been freed had autograd not held it. The trace cannot show when the
+// program itself let go, so this is worked out from its last use.
+
+#include <algorithm>
+
+#include "analyzer/whatif/edits.h"
+#include "analyzer/whatif/modules.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+constexpr std::ptrdiff_t kMaxBlocksOfACall = 4096;
+
+struct Holders {
+  bool has_changed = false;
+  Position first_kept = 0;
+  Position last_kept = 0;
+  const SaveLife* last_use = nullptr;
+};
+
+// The outermost module that holds `user` and not `maker`: the call that the block was passed to.
+std::string_view callee(std::string_view maker, std::string_view user) {
+  for (std::size_t end = 0; end < user.size();) {
+    end = std::min(user.find('.', end + 1), user.size());
+    const std::string_view outer = user.substr(0, end);
+    // A numbered member is called for itself, even from a list that is not.
+    const bool holds_layers = layer_of(user).size() > end && layer_of(user).rfind('.') == end;
+    if (!is_inside(maker, outer) && !holds_layers) return outer;
+  }
+  return {};
+}
+
+Position end_of_last_use(const Scenario& scenario, const Life& life, const SaveLife& use) {
+  const CodeTable& code = scenario.job.code;
+  const std::span recorded(scenario.lives.data(), scenario.recorded_lives);
+  auto next = std::ranges::upper_bound(recorded, at(use.operator_done), {}, &Life::born);
+  const auto last = next + std::min(recorded.end() - next, kMaxBlocksOfACall);
+  const auto is_ours = [&](const Life& other) {
+    return other.process == life.process && other.context.phase != Phase::data;
+  };
+  // Saved as an operator's output, it has still to be read by the next one.
+  if (use.operator_done == use.saved) {
+    next = std::find_if(next, last, is_ours);
+    return next != last ? next->born + 0.25 : at(use.saved);
+  }
+  // A caller holds its arguments until the call returns.
+  const std::string_view call =
+      callee(code[code[life.context.module].path], code[code[use.saver.module].path]);
+  Position end = at(use.operator_done);
+  for (; !call.empty() && next != last; ++next) {
+    if (!is_ours(*next)) continue;
+    if (!is_of_forward(*next, life.process) ||
+        !is_inside(code[code[next->context.module].path], call))
+      break;
+    end = next->born + 0.25;
+  }
+  return end;
+}
+
+}  // namespace
+
+void free_unsaved(Scenario& scenario) {
+  std::map<std::size_t, Holders> by_life;
+  for (const Saved& save : scenario.saves) {
+    Holders& holders = by_life[save.life];
+    holders.has_changed |= save.released != at(save.recorded->released);
+    if (save.released != 0) {
+      if (holders.first_kept == 0) holders.first_kept = at(save.recorded->saved);
+      holders.last_kept = std::max(holders.last_kept, save.released);
+    }
+    // A backward pass that saves it again has it from the graph, not from the program.
+    const bool is_from_forward = scenario.lives[save.life].context.phase != Phase::backward;
+    if (holders.last_use == nullptr || !is_from_forward || !save.recorded->saver.is_second_order) {
+      holders.last_use = save.recorded;
+    }
+  }
+  for (const auto& [place, holders] : by_life) {
+    if (!holders.has_changed) continue;
+    Life& life = scenario.lives[place];
+    life.saved_from = holders.first_kept;
+    life.saved_until = holders.last_kept;
+    if (life.ended_with_graph && life.purpose <= Purpose::model_input) {
+      scenario.end_early(
+          life, std::max(holders.last_kept, end_of_last_use(scenario, life, *holders.last_use)));
+    }
+    scenario.is_edited[index(life.space)] = true;
+  }
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,19 @@
+"""By default DDP copies every gradient into a bucket, and keeps both.
+
+--fix makes the gradients views of the buckets.
+"""
+
+import sys
+
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+layers = nn.Sequential(*(nn.Linear(1024, 1024) for _ in range(24))).cuda()
+model = DistributedDataParallel(layers, gradient_as_bucket_view="--fix" in sys.argv)
+for _ in range(3):
+    model.zero_grad()
+    model(torch.randn(8, 1024, device="cuda")).sum().backward()
+dist.destroy_process_group()

@@ -1,0 +1,19 @@
+"""Batches just over a power of two take pinned blocks of twice their size.
+
+--fix takes the advised batch size; --control makes each batch exactly 16 MiB.
+"""
+
+import sys
+import time
+
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+
+side = 2048 if "--control" in sys.argv else 2050
+batch_size = 3 if "--fix" in sys.argv else 4
+images = torch.zeros(1, side, side, dtype=torch.uint8).expand(12 * batch_size, -1, -1)
+
+loader = DataLoader(TensorDataset(images), batch_size, num_workers=2, pin_memory=True)
+for (batch,) in loader:
+    batch.cuda(non_blocking=True).sum()
+    time.sleep(0.15)  # stands for a training step
