@@ -34,7 +34,9 @@ add_library(pinscope_analyzer STATIC
   report/describe.cpp
   report/finding.cpp
   report/json.cpp
+  report/loader_pace.cpp
   report/memory_report.cpp
+  report/module_groups.cpp
   report/post_mortem.cpp
   report/process_kinds.cpp
   report/report.cpp)

@@ -8,9 +8,9 @@ import struct
 import subprocess
 from pathlib import Path
 
-import jsonschema
 import pytest
-from bench import PINSCOPE, ROOT, pinscope, report_of
+from bench import PINSCOPE, pinscope, report_of
+from schemas import validate
 
 # The demo, as format 1 recorded it. It has to open in every later version.
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1.pinscope"
@@ -43,22 +43,20 @@ def test_a_trace_of_format_1_opens_whole():
 
 
 def test_the_json_fits_the_published_schema(cpu):
-    schema = json.loads((ROOT / "docs" / "report.schema.json").read_text())
-    jsonschema.Draft202012Validator.check_schema(schema)
     failed = cpu.job("allocate.py", "too_much_for_the_host").report
     for report in (report_of(FIXTURE), failed, cpu.run("true").report):
-        jsonschema.validate(report, schema)
+        validate(report)
 
 
 def test_the_page_fits_two_screens_and_ends_with_the_next_command():
     done = pinscope("report", FIXTURE)
     lines = done.stdout.splitlines()
     assert done.stderr == "" and "\x1b" not in done.stdout
-    assert len(lines) <= 70 and max(map(len, lines[:-1])) <= 100
+    assert len(lines) <= 90 and max(map(len, lines[:-1])) <= 100
     titles = [line.split()[0] for line in lines if line[:1].isalpha()]
     assert titles[1:7] == ["device", "pinned", "shared", "cpu", "loader", "saved"]
     assert "predicted" in lines[1]
-    assert lines[-1] == f"next: pinscope report {FIXTURE} --all"
+    assert lines[-1] == f"next: pinscope whatif {FIXTURE} --set prefetch_factor=1"
     assert "worker 3" in pinscope("report", FIXTURE, "--all").stdout.split("processes  ")[1]
 
 

@@ -1,12 +1,11 @@
 """PyTorch's own snapshot pickles as input."""
 
-import json
 import os
 import pickle
 
-import jsonschema
 import pytest
 from bench import JOBS, MIB, ROOT, line_with, pinscope, report_of
+from schemas import validate
 
 SIZES = ("requested", "allocated", "reserved")
 
@@ -17,7 +16,7 @@ def test_a_snapshot_gives_pytorchs_own_counters(dry_run, setting):
     env = {"PYTORCH_CUDA_ALLOC_CONF": setting}
     facts = dry_run.job("allocate.py", "snapshot", path, env=env).facts
     report = report_of(path)
-    jsonschema.validate(report, json.loads((ROOT / "docs" / "report.schema.json").read_text()))
+    validate(report)
     (device,) = report["memory"]
     assert [device[f"peak_{size}_bytes"] for size in SIZES] == [facts[size] for size in SIZES]
     assert device["top_sites"][0]["line"] == line_with(JOBS / "allocate.py", "return torch.empty(")

@@ -24,7 +24,8 @@ std::string line_in_words(const SourceLocation& where) {
 
 std::vector<std::string> holders_of(const SpaceSummary& space) {
   std::vector<std::string> details;
-  for (const Changed& role : difference_of({}, {.spaces = {space}}).spaces.front().roles) {
+  const Difference from_nothing = difference_of({}, {.spaces = {space}});
+  for (const Changed& role : from_nothing.spaces.front().roles) {
     if (details.size() < kDetailsOfAKind)
       details.push_back(fmt::format("{} {}", human_bytes(role.after), role.name));
   }
@@ -80,7 +81,9 @@ std::vector<std::string> growth_in(const SpaceDifference& space) {
   for (const std::vector<Changed>* rows : {&space.roles, &space.modules, &space.lines}) {
     std::size_t count = 0;
     for (const Changed& row : *rows) {
-      if (row.after < row.before || count++ >= kDetailsOfAKind) continue;
+      if (row.after < row.before + space.allocated[1].value_or(0) / 200 ||
+          count++ >= kDetailsOfAKind)
+        continue;
       const std::string name = row.where                ? line_in_words(*row.where)
                                : rows != &space.modules ? row.name
                                : row.name.empty()       ? "the model itself"
@@ -151,8 +154,11 @@ std::vector<CheckResult> run_checks(const Summary& summary, const Rules& rules) 
     const Difference difference = difference_of(*rules.baseline, summary);
     for (const SpaceDifference& space : difference.spaces) {
       // Reserved grows in large steps, and so can hide growth for a while.
-      if (space.space == Space::device) results.push_back(check_growth(space, false, rules));
+      const bool has_both = space.space == Space::device;
+      if (has_both) results.push_back(check_growth(space, false, rules));
+      const bool is_explained = has_both && !results.back().has_passed;
       results.push_back(check_growth(space, true, rules));
+      if (is_explained) results.back().details.clear();
     }
     if (difference.spaces.empty())
       results.push_back({"baseline", false, "neither run has any tensors to compare"});

@@ -2,9 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include <cstdio>
+#include <cstdlib>
 
 #include "analyzer/report/describe.h"
+#include "analyzer/report/module_groups.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -14,6 +15,15 @@ constexpr std::size_t kRowsInASentence = 4;
 // What a pinned block costs stays reserved. Elsewhere a user thinks of what tensors hold.
 Bytes figure_of(const Sizes& peaks, Space space) {
   return space == Space::pinned ? peaks.reserved : peaks.allocated;
+}
+
+std::string largest_named(const std::vector<NamedBytes>& rows) {
+  std::vector<std::string> parts;
+  for (const NamedBytes& row : rows) {
+    if (parts.size() == kRowsInASentence || row.bytes < rows.front().bytes / 50) break;
+    parts.push_back(fmt::format("{} {}", row.name, human_bytes(row.bytes)));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 }  // namespace
@@ -185,14 +195,15 @@ std::string short_place(const SourceLocation& where) {
   return fmt::format("{}:{}", where.file.substr(where.file.rfind('/') + 1), where.line);
 }
 
-std::string largest_named(const std::vector<NamedBytes>& rows) {
-  std::vector<std::string> parts;
-  for (const NamedBytes& row : rows) {
-    if (parts.size() == kRowsInASentence || row.bytes < rows.front().bytes / 50) break;
-    parts.push_back(fmt::format("{} {}", row.name.empty() ? "the model itself" : row.name,
-                                human_bytes(row.bytes)));
+std::string largest_modules(const std::vector<NamedBytes>& modules) {
+  std::vector<NamedBytes> rows;
+  for (const auto& [total, members] : grouped(modules)) {
+    const std::string kind =
+        members > 1 ? fmt::format("{} x {}", total.class_name, members) : total.class_name;
+    const std::string name = total.name.empty() ? "the model itself" : total.name;
+    rows.push_back({kind.empty() ? name : fmt::format("{} ({})", name, kind), total.bytes});
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return largest_named(rows);
 }
 
 std::string largest_roles(const MemoryReport& memory) {

@@ -101,7 +101,7 @@ std::string share_of(Bytes part, Bytes whole);
 std::string short_place(const SourceLocation& where);
 // "saved_for_backward 1.2 GiB (80%), ...", of the largest few.
 std::string largest_roles(const MemoryReport& memory);
-std::string largest_named(const std::vector<NamedBytes>& rows);
+std::string largest_modules(const std::vector<NamedBytes>& modules);
 inline double seconds_of(Microseconds time) { return static_cast<double>(time) / 1e6; }
 
 }  // namespace pinscope::analyzer

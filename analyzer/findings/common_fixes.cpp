@@ -1,13 +1,16 @@
 // Fixes that several findings offer.
 
 #include "analyzer/findings/detectors.h"
+#include "analyzer/report/loader_pace.h"
 
 namespace pinscope::analyzer {
 namespace {
 
 std::string about_waiting(const Case& evidence, LoaderId loader) {
-  const std::optional<double> waited = evidence.report.loaders[index(loader) - 1].wait_fraction;
-  return waited ? fmt::format("the loop waited for data {} of the time", percent(*waited, 1)) : "";
+  const SteadyWait wait = steady_wait(evidence.job, loader);
+  return wait.looped != 0
+             ? fmt::format("the loop waits {} of its time", percent(wait.fraction(), 1))
+             : "";
 }
 
 }  // namespace

@@ -18,12 +18,20 @@ std::string place_of(const FailureReport& failure) {
   return text;
 }
 
-std::string about_free_blocks(const FreeBlocks& free, Bytes requested) {
-  if (free.total == 0) return "Nothing was cached: the memory was all in use.";
+std::string about_free_blocks(const FreeBlocks& free, const Failure& failure,
+                              std::optional<Bytes> capacity) {
+  if (free.total == 0) return "Nothing was cached: all that was reserved was in use.";
   const std::string sizes = fmt::format("{} was cached, and the largest free block was {}",
                                         human_bytes(free.total), human_bytes(free.largest));
-  if (free.total < requested) return sizes + ": too little even in one piece.";
-  return fmt::format("{}. In one piece it would have sufficed, but {}.", sizes, why_unusable(free));
+  const Bytes unreserved = capacity > failure.held.reserved ? *capacity - failure.held.reserved : 0;
+  if (free.total + unreserved < failure.requested)
+    return sizes + ". Even in one piece, that would not have sufficed.";
+  return fmt::format(
+      "{}. In one piece{} it would have sufficed, but {}.", sizes,
+      free.total < failure.requested
+          ? fmt::format(" with the {} that was not reserved", human_bytes(unreserved))
+          : "",
+      why_unusable(free));
 }
 
 void add_device_fixes(const Case& evidence, const MemoryReport& held, Finding& finding) {
@@ -31,16 +39,16 @@ void add_device_fixes(const Case& evidence, const MemoryReport& held, Finding& f
   const Bytes state = of(Role::parameters) + of(Role::gradients) + of(Role::optimizer_state) +
                       of(Role::ddp_buckets);
   add_fix(finding, smaller_batch(evidence));
-  if (state >= held.peaks.allocated / 3) {
+  if (state != 0 && state >= held.peaks.allocated / 3) {
     add_fix(finding,
             evidence.fix_by("shard the model over 4 GPUs with FSDP", "shard=4", {.shard = 4}));
-  } else if (evidence.report.run.mode != Mode::import) {
+  } else if (state != 0 && evidence.report.run.mode != Mode::import) {
     finding.evidence.push_back(
         fmt::format("More GPUs would not help by themselves: DDP repeats all this on each, and "
                     "FSDP divides only the {} of weights, gradients and optimizer state.",
                     human_bytes(state)));
   }
-  if (evidence.predictor.recorded().fatal_failure != nullptr) {
+  if (evidence.predictor.recorded().fatal_failure != nullptr && !finding.fixes.empty()) {
     finding.evidence.emplace_back(
         "The step did not finish, so the figures below are the least that it needs.");
   }
@@ -79,10 +87,17 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
   if (held.peaks.allocated != 0)
     finding.evidence.push_back(fmt::format("By role: {}.", largest_roles(held)));
   if (!held.by_module.empty())
-    finding.evidence.push_back(fmt::format("By module: {}.", largest_named(held.by_module)));
+    finding.evidence.push_back(fmt::format("By module: {}.", largest_modules(held.by_module)));
   if (post_mortem->free_blocks)
-    finding.evidence.push_back(about_free_blocks(*post_mortem->free_blocks, failure.requested));
+    finding.evidence.push_back(
+        about_free_blocks(*post_mortem->free_blocks, failure, held.capacity));
 
+  if (held.capacity > failure.held.reserved + failure.requested + kGiB &&
+      evidence.report.run.mode == Mode::real) {
+    finding.evidence.emplace_back(
+        "The GPU had room beside this process's tensors: other processes or libraries took it, or "
+        "a memory fraction is set.");
+  }
   if (held.capacity && failure.requested > *held.capacity) {
     finding.evidence.emplace_back(
         "This one tensor is larger than the whole GPU, so freeing others cannot help.");

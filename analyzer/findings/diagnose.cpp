@@ -46,11 +46,15 @@ bool leads_to(const Finding& cause, const Finding& limit) {
 void join(Finding& finding, Finding& leader) {
   finding.shown_with = leader.id;
   leader.severity = std::max(leader.severity, finding.severity);
-  auto place = is_a_limit(leader) ? leader.fixes.begin() : leader.fixes.end();
-  for (const Fix& fix : finding.fixes) {
-    if (std::ranges::count(leader.fixes, fix.change, &Fix::change) == 0)
-      place = leader.fixes.insert(place, fix) + 1;
+  if (leader.id == "device-oom" && !finding.fixes.empty()) {
+    std::erase_if(leader.fixes, [](const Fix& fix) { return fix.effects.empty(); });
   }
+  std::vector<Fix> first = is_a_limit(leader) ? finding.fixes : leader.fixes;
+  for (const Fix& fix : is_a_limit(leader) ? leader.fixes : finding.fixes) {
+    if (std::ranges::count(first, fix.change, &Fix::change) == 0) first.push_back(fix);
+  }
+  std::ranges::stable_partition(first, [](const Fix& fix) { return !fix.effects.empty(); });
+  leader.fixes = std::move(first);
 }
 
 void join_by_cause(std::vector<Finding>& findings) {

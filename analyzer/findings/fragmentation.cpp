@@ -50,11 +50,15 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
     finding.severity =
         finding.bytes >= kLarge || evidence.is_short_of(*peak) ? Severity::warning : Severity::info;
   }
-  if (free.total != 0) {
-    finding.evidence.push_back(
-        fmt::format("When this line asked for {}, {} was free in {}, the largest of {}: {}.",
-                    human_bytes(request), human_bytes(free.total), counted(free.count, "block"),
-                    human_bytes(free.largest), why_unusable(free)));
+  if (free.total != 0 && !caused_failure) {
+    finding.evidence.push_back(fmt::format(
+        "When this line asked for {}, the largest of {} was {}: {}.", human_bytes(request),
+        counted(free.count, "free block"), human_bytes(free.largest), why_unusable(free)));
+  }
+
+  if (caused_failure) {
+    finding.evidence.push_back(fmt::format("Tensors needed only {} with this request.",
+                                           human_bytes(failure->held.allocated + request)));
   }
 
   if (!evidence.predictor.recorded().has_expandable_segments &&

@@ -25,6 +25,8 @@ std::optional<Finding> find_gpu_unused(const Case& evidence) {
   const Steps steps(*cpu->process);
   if (steps.beats().size() < 2 || on_cpu == 0 || on_device > on_cpu / 100) return std::nullopt;
 
+  if (device == nullptr && on_cpu < kWorthAWarning) return std::nullopt;
+
   SiteTally weights;
   for (const Life& life : evidence.lives()) {
     if (cpu->has(life) && life.purpose == Purpose::parameter)

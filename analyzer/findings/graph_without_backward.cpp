@@ -36,8 +36,11 @@ std::optional<Finding> unused(const Case& evidence, const Peak& peak) {
   std::map<std::size_t, bool> only_wasted;
   for (const Saved& save : evidence.saves()) {
     const Life& life = evidence.lives()[save.life];
+    // What a checkpoint recomputes is saved by a graph of its own, and used by the first one.
+    const bool is_recomputed =
+        life.context.phase == Phase::backward && life.purpose == Purpose::activation;
     if (peak.has(life) && life.purpose < Purpose::model_input &&
-        life.context.phase != Phase::setup) {
+        life.context.phase != Phase::setup && !is_recomputed) {
       only_wasted.try_emplace(save.life, true).first->second &= is_wasted(save);
     }
   }

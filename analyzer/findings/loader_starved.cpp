@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "analyzer/findings/detectors.h"
+#include "analyzer/report/loader_pace.h"
 
 namespace pinscope::analyzer {
 namespace {
 
-constexpr double kLeastFraction = 0.25;
 constexpr double kLeastSeconds = 0.5;
 constexpr std::uint32_t kMostWorkers = 32;
 
@@ -77,11 +77,9 @@ std::optional<Finding> starved(const Case& evidence, LoaderId id) {
   const Loader& loader = evidence.job[id];
   const LoaderReport& described = evidence.report.loaders[index(id) - 1];
   const Pace pace = pace_of(loader);
-  // The first batch of a pass is waited for however many workers there are.
-  const double first_waits =
-      loader.settings.num_workers == 0 ? 0 : pace.fetch * static_cast<double>(loader.starts);
-  if (loader.batches < 4 || described.wait_fraction < kLeastFraction ||
-      described.wait_seconds - first_waits < kLeastSeconds)
+  const SteadyWait wait = steady_wait(evidence.job, id);
+  if (loader.batches < 4 || !described.wait_fraction || wait.keeps_up() ||
+      seconds_of(wait.waited) < kLeastSeconds)
     return std::nullopt;
 
   Finding finding = evidence.about(id);
@@ -130,8 +128,8 @@ std::optional<Finding> starved(const Case& evidence, LoaderId id) {
     finding.severity = Severity::info;
     finding.evidence.emplace_back(
         "In a dry run kernels take no time, so on a GPU the loop would wait less.");
-  } else if (!evidence.job[loader.process].steps[StepSign::model_call] &&
-             !evidence.job[loader.process].backward_passes && pace.step < pace.now / 100) {
+  } else if (evidence.job[loader.process].steps.best_sign() == StepSign::batch &&
+             pace.step < pace.now / 100) {
     finding.severity = Severity::info;  // a loop that only reads can do nothing but wait
   }
   return finding;

@@ -1,6 +1,7 @@
 // Batches that wait in a loader's queues are a large share of the job's host memory.
 
 #include "analyzer/findings/detectors.h"
+#include "analyzer/report/loader_pace.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -53,7 +54,7 @@ std::optional<Finding> queued(const Case& evidence, LoaderId id) {
   add_fix(finding, shallower_queues(evidence, id));
   add_fix(finding, fewer_workers(evidence, id));
   // Queues that the loop drains are needed.
-  const bool can_shrink = !finding.fixes.empty() && loader.waited * 4 < loader.looped;
+  const bool can_shrink = !finding.fixes.empty() && steady_wait(evidence.job, id).keeps_up();
   finding.severity =
       can_shrink && bytes >= kLarge && bytes >= whole / 4 ? Severity::warning : Severity::info;
   if (finding.fixes.empty())

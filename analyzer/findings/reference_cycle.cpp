@@ -60,14 +60,15 @@ std::optional<Finding> cycle(const Case& evidence, const Peak& peak,
     fix.effects.push_back(
         {std::string(name_of(peak.memory.space)), static_cast<double>(peak.memory.peaks.allocated),
          static_cast<double>(peak.memory.peaks.allocated - bytes + waiting.back()->requested)});
-  finding.fixes = {fix, {"or call gc.collect() after each step", {}, "which is slow"}};
+  finding.fixes = {fix, {"call gc.collect() after each step", {}, "which is slow"}};
   return finding;
 }
 
 }  // namespace
 
 // When a trainer that refers to itself is collected at exit, all that it holds goes with its
-// weights.
+// weights. So do cycles that refer to the model. The order tells them apart: a list is emptied from
+// its end, and separate cycles are collected as they were made.
 Collected::Collected(const Case& evidence) {
   for (const Life& life : evidence.lives()) {
     if (life.purpose != Purpose::parameter || life.recorded->ending != Ending::collected) continue;
@@ -75,6 +76,19 @@ Collected::Collected(const Case& evidence) {
     const Position last_step = steps.beats().empty() ? 0 : at(steps.beats().back().tick);
     if (life.died > last_step) ending_from_[life.process] = last_step;
   }
+  std::map<std::pair<ProcessId, StackId>, Position> previous_end;
+  std::map<ProcessId, std::int64_t> in_order;
+  for (const Life& life : evidence.lives()) {
+    if (life.recorded->ending != Ending::collected || life.context.phase == Phase::setup ||
+        life.purpose > Purpose::batch)
+      continue;
+    const Position previous =
+        std::exchange(previous_end[{life.process, life.context.stack}], life.died);
+    if (previous != 0)
+      in_order[life.process] +=
+          (life.died > previous ? 1 : -1) * static_cast<std::int64_t>(life.requested);
+  }
+  std::erase_if(ending_from_, [&](const auto& entry) { return in_order[entry.first] > 0; });
 }
 
 bool Collected::operator()(const Life& life) const {

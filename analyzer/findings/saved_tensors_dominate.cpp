@@ -63,7 +63,7 @@ std::optional<Finding> find_saved_tensors_dominate(const Case& evidence) {
                                 share_of(bytes, whole), name_of(peak->memory.space),
                                 human_bytes(bytes), human_bytes(whole));
   const std::vector<NamedBytes> modules = ranked(evidence.job, by_module);
-  finding.evidence.push_back(fmt::format("Saved by {}.", largest_named(modules)));
+  finding.evidence.push_back(fmt::format("Saved by {}.", largest_modules(modules)));
   if (second_order != 0) {
     finding.evidence.push_back(
         fmt::format("{} is first order, from the forward pass. {} is second order, from the graph "
@@ -72,15 +72,21 @@ std::optional<Finding> find_saved_tensors_dominate(const Case& evidence) {
   }
   if (const std::string layers = layers_to_checkpoint(modules); !layers.empty()) {
     add_fix(finding,
-            evidence.fix_by(fmt::format("checkpoint each of {}", layers), "checkpoint=" + layers,
-                            {.checkpoint = layers}),
+            evidence.fix_by(layers == "*" ? "checkpoint each layer"
+                                          : fmt::format("checkpoint each of {}", layers),
+                            "checkpoint=" + layers, {.checkpoint = layers}),
             "their forward runs twice");
   }
   add_fix(finding, smaller_batch(evidence));
-  add_fix(finding,
-          evidence.fix_by("offload with save_on_cpu(pin_memory=True)", "offload=all",
-                          {.offload = "all"}),
-          "every step copies it out and back");
+  const std::optional<Fix> offloaded = evidence.fix_by("offload with save_on_cpu(pin_memory=True)",
+                                                       "offload=all", {.offload = "all"});
+  const Host& host = evidence.job.hosts[index(peak->process->host)];
+  const auto room =
+      static_cast<double>(host.cgroup_limit.value_or(host.memory_total.value_or(UINT64_MAX)));
+  add_fix(finding, offloaded,
+          offloaded && offloaded->effects.back().after > room
+              ? "more than this host has"
+              : "every step copies it out and back");
   return finding;
 }
 

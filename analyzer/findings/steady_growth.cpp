@@ -14,8 +14,13 @@ struct Source {
   ProcessId process = {};
   Space space = Space::cpu;
   SiteId site = SiteId::none;
+  Purpose purpose = Purpose::unknown;  // as gradients have the line of their forward pass
   auto operator<=>(const Source&) const = default;
 };
+
+Source source_of(const Life& life) {
+  return {life.process, life.space, life.context.site, life.purpose};
+}
 
 // What was alive at each sampled step.
 struct Series {
@@ -49,9 +54,9 @@ bool keeps_growing(const Series& series, std::size_t count) {
   const Bytes first = series.bytes[0];
   const Bytes last = series.bytes[count - 1];
   const bool gains_blocks = series.blocks[count - 1] >= series.blocks[0] + rises;
-  return last > first && fallen <= (last - first) / 10 && rises >= 2 &&
-         last_rise >= (count - 1) * 3 / 4 + (count > 4 ? 0 : 1) &&
-         (rises >= (count - 1) * 3 / 4 + (count > 4 ? 0 : 1) || (gains_blocks && rises >= 3));
+  const std::size_t most = ((count - 1) * 3 + 3) / 4;  // three quarters of the intervals
+  return last > first && fallen <= (last - first) / 10 && last_rise >= most &&
+         (rises >= most || (gains_blocks && rises >= 3));
 }
 
 Finding described(const Case& evidence, const Source& source, const Series& series,
@@ -76,8 +81,8 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
   if (peak != nullptr && peak->memory.capacity > peak->memory.peaks.reserved && each != 0 &&
       evidence.job.failures.empty()) {
     finding.evidence.push_back(fmt::format(
-        "At this rate the GPU is full after {} more.",
-        counted((*peak->memory.capacity - peak->memory.peaks.reserved) / each, "step")));
+        "At this rate the GPU is full after {}.",
+        counted((*peak->memory.capacity - peak->memory.peaks.reserved) / each, "more step")));
   }
   if (series.is_from_graphs) finding.shown_with = "graph-retained";
   const Steps of_loop(process.worker_of ? evidence.job[process.worker_of->owner] : process);
@@ -85,8 +90,7 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
       "keep a number or a running sum, not each tensor; or write them out as they come",
       [&](Scenario& scenario) {
         for (Life& life : scenario.lives) {
-          if (Source{life.process, life.space, life.context.site} == source &&
-              life.context.phase != Phase::setup) {
+          if (source_of(life) == source && life.context.phase != Phase::setup) {
             scenario.end_early(life, of_loop.end_after(of_loop.end_after(life.born) + 0.5));
           }
         }
@@ -113,7 +117,7 @@ std::optional<Finding> growth(const Case& evidence, const Process& process, Step
     const auto end = first_after(life.died);
     const auto begin = first_after(life.born);
     if (begin == end || (life.ended_with_graph && first_after(life.saved_until) > begin)) continue;
-    Series& series = by_source[{life.process, life.space, life.context.site}];
+    Series& series = by_source[source_of(life)];
     series.is_from_graphs |= life.recorded->output_of != TextId::none;
     for (auto i = begin; i < end; ++i) {
       series.bytes[i] += life.requested;

@@ -36,7 +36,8 @@ DeviceAllocator::Pieces::iterator DeviceAllocator::add_segment(PoolKey pool, Byt
                       : size <= kLargestMediumRequest ? kMediumSegment
                                                       : round_up(size, kSmallSegment);
   if (!is_expandable_) make_room(bytes);
-  const std::uint64_t address = std::exchange(next_address_, next_address_ + bytes);
+  const std::uint64_t address =
+      addresses_fall_ ? edge_ -= bytes : std::exchange(edge_, edge_ + bytes);
   return pieces_.emplace(address, Piece{bytes, address, pool}).first;
 }
 

@@ -18,8 +18,9 @@ struct Placed {
 class DeviceAllocator {
  public:
   // At the capacity it gives back what is unused. It then goes on even if that was not enough.
-  DeviceAllocator(bool is_expandable, std::optional<Bytes> capacity)
-      : is_expandable_(is_expandable), capacity_(capacity) {}
+  // Among equal blocks it takes the lowest, so it matters which way the driver's addresses run.
+  DeviceAllocator(bool is_expandable, std::optional<Bytes> capacity, bool addresses_fall)
+      : is_expandable_(is_expandable), capacity_(capacity), addresses_fall_(addresses_fall) {}
 
   Placed allocate(Bytes requested, std::uint64_t stream);
   void free(std::uint64_t address);
@@ -43,8 +44,9 @@ class DeviceAllocator {
 
   bool is_expandable_;
   std::optional<Bytes> capacity_;
+  bool addresses_fall_;
   Bytes reserved_ = 0;
-  std::uint64_t next_address_ = 0;
+  std::uint64_t edge_ = std::uint64_t{1} << 63;  // of the addresses that have been used
   Pieces pieces_;
   std::map<PoolKey, std::set<std::pair<Bytes, std::uint64_t>>> free_;
   std::map<std::uint64_t, Bytes> pages_;  // of expandable segments, that are mapped

@@ -86,6 +86,18 @@ class BatchShapes {
   std::set<std::size_t> sliced_;
 };
 
+// A CUDA reduction takes a staging buffer and then its semaphores, and frees both at once. The
+// buffer grows only until the kernel fills the GPU.
+bool is_staging_buffer(const Scenario& scenario, std::size_t place) {
+  constexpr Bytes kLargestSemaphores = 4096;
+  if (place + 2 >= scenario.recorded_lives) return false;
+  const Life& life = scenario.lives[place];
+  const Life& next = scenario.lives[place + 1];
+  return life.space == Space::device && life.requested > kLargestSmallRequest &&
+         next.memory == life.memory && next.requested <= kLargestSemaphores &&
+         next.died < life.died && life.died < scenario.lives[place + 2].born;
+}
+
 Bytes scaled(Bytes bytes, double factor) {
   constexpr Bytes kLargestScalar = 8;
   constexpr double kLargestBlock = 0x1p46;
@@ -98,9 +110,17 @@ Bytes scaled(Bytes bytes, double factor) {
 void scale_batch(Scenario& scenario, double factor, std::span<const LoaderId> loaders) {
   const BatchShapes shapes(scenario, loaders);
   std::vector<bool> grows(scenario.lives.size());
+  std::vector<bool> is_staging(scenario.lives.size());
+  Bytes largest_staging = 0;
   for (std::size_t i = 0; i < scenario.lives.size(); ++i) {
     grows[i] = shapes.grows(i);
-    if (grows[i]) scenario.resize(scenario.lives[i], scaled(scenario.lives[i].requested, factor));
+    is_staging[i] = is_staging_buffer(scenario, i);
+    if (is_staging[i]) largest_staging = std::max(largest_staging, scenario.lives[i].requested);
+  }
+  for (std::size_t i = 0; i < scenario.lives.size(); ++i) {
+    const Bytes bytes = scaled(scenario.lives[i].requested, factor);
+    if (grows[i])
+      scenario.resize(scenario.lives[i], is_staging[i] ? std::min(bytes, largest_staging) : bytes);
   }
   for (Saved& save : scenario.saves) {
     if (grows[save.life]) save.bytes = scaled(save.bytes, factor);

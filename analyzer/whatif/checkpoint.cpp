@@ -80,11 +80,6 @@ void checkpoint_call(Scenario& scenario, const Call& call) {
   for (const std::size_t place : call.saves) {
     const Saved& save = scenario.saves[place];
     const SaveLife& recorded = *save.recorded;
-    if (recorded.first_run.begin != recorded.last_run.begin) {
-      throw Refusal("backward runs through '" + *call.module +
-                    "' twice, as for a loss on forces, and its second graph would keep what a "
-                    "checkpoint recomputes; try offload");
-    }
     const Position run = at(recorded.last_run.begin);
     if (run != 0) first_run = first_run == 0 ? run : std::min(first_run, run);
     end = std::max(end, save.released);
@@ -113,6 +108,16 @@ void checkpoint_call(Scenario& scenario, const Call& call) {
 
 void checkpoint(Scenario& scenario, const std::string& modules) {
   const ModuleSet chosen(scenario, modules);
+  for (const Saved& save : scenario.saves) {
+    const SaveLife& recorded = *save.recorded;
+    const std::string* module = chosen.member_holding(recorded.saver.module);
+    if (module != nullptr &&
+        (recorded.saver.is_second_order || recorded.first_run.begin != recorded.last_run.begin)) {
+      throw Refusal("backward runs through '" + *module +
+                    "' twice, as for a loss on forces, and its second graph would keep what a "
+                    "checkpoint recomputes; try offload");
+    }
+  }
   bool has_any = false;
   for (const Process& process : scenario.job.processes) {
     if (process.nodes == 0) continue;

@@ -74,22 +74,33 @@ std::vector<Pass> passes_of(const Scenario& scenario, ProcessId process) {
 }
 
 void add_gathered_weights(Scenario& scenario, ProcessId process) {
+  constexpr std::uint64_t kGathering = 1;
   const std::vector<Pass> passes = passes_of(scenario, process);
   if (passes.empty()) return;
   Life model = scenario.lives[passes.front().first];
   const Units units = units_of(scenario, process, model.space, model.born);
+  const std::uint64_t own_stream = model.stream;
   model.context = {.phase = Phase::forward};
   for (const Pass& pass : passes) {
-    const auto hold = [&](Purpose purpose, Bytes bytes, Position from, Position until) {
+    const auto hold = [&](Purpose purpose, Bytes bytes, Position from, Position until,
+                          std::uint64_t stream = 0) {
       model.purpose = purpose;
+      model.stream = own_stream + stream;
       if (bytes != 0 && from != 0) scenario.add(model, model.space, bytes, from - 0.5, until);
     };
     const Position begin = scenario.lives[pass.first].born;
     hold(Purpose::parameter, units.rest, begin, pass.end);
     hold(Purpose::parameter, units.largest_layer, begin, pass.end);
-    hold(Purpose::communication, units.largest_layer, begin, pass.end);  // the next one, prefetched
-    hold(Purpose::gradient, units.largest_layer, pass.backward, pass.end);
-    hold(Purpose::communication, units.largest_layer, pass.backward, pass.end);  // being reduced
+    // The forward pass gathers the next layer on a stream of its own, which has its own cache.
+    const Position turn = pass.backward != 0 ? pass.backward - 0.75 : pass.end;
+    hold(Purpose::communication, units.rest, begin, begin - 0.25, kGathering);
+    hold(Purpose::communication, units.largest_layer, begin, turn, kGathering);
+    hold(Purpose::communication, units.largest_layer, begin, turn, kGathering);
+    // Backward has the layer before, this one's gradients as they come, and the last one's being
+    // reduced.
+    hold(Purpose::communication, units.largest_layer, pass.backward, pass.end);
+    hold(Purpose::gradient, units.largest_layer / 2, pass.backward, pass.end);
+    hold(Purpose::communication, units.largest_layer, pass.backward, pass.end);
     hold(Purpose::gradient, units.rest, pass.backward == 0 ? 0 : pass.end, pass.end);
     hold(Purpose::communication, units.rest, pass.backward == 0 ? 0 : pass.end, pass.end);
   }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "analyzer/report/loader_pace.h"
 #include "analyzer/whatif/edits.h"
 
 namespace pinscope::analyzer {
@@ -208,11 +209,16 @@ class LoaderEdit {
 
   void state_assumptions() {
     if (new_.workers == 0) return;
-    const bool kept_up = old_.workers != 0 && loader_.waited * 5 < loader_.looped;
+    const bool kept_up = old_.workers != 0 && steady_wait(scenario_.job, id_).keeps_up();
     scenario_.assume(fmt::format(
         "The queues fill: {} workers x {} slots hold a batch each. {}", new_.workers, new_.depth,
         kept_up ? "Slower workers would hold less."
                 : "In the trace the loop waited for data, so take this as the most."));
+    if (loader_.longest_pass <= new_.slots() && !passes_.front().was_left_early) {
+      scenario_.assume(
+          fmt::format("A pass has {} batches, as in the trace, which is too few to fill them all.",
+                      loader_.longest_pass));
+    }
     scenario_.assume(new_.pins ? "What is in shared and cpu memory on its way to being pinned "
                                  "depends on timing, and is an estimate."
                                : "What workers hold in cpu memory while they fetch depends on "

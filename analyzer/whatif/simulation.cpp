@@ -28,14 +28,35 @@ struct Share {
   Bytes reserved = 0;
 };
 
+// The pinned cache stays, so every pass after the first has all of it beside its workers' batches.
+struct HostSum {
+  Bytes pinned = 0;
+  Bytes pageable = 0;
+  Bytes peak = 0;
+  Bytes pinned_peak = 0;
+  Bytes loading_peak = 0;
+};
+
+bool addresses_fall(const History& history) {
+  std::map<std::pair<AccountId, Tick>, std::uint64_t> in_order;
+  for (const SegmentLife& segment : history.segments) {
+    if (segment.space == Space::device && !segment.is_mapped)
+      in_order[{segment.accounts[kProcess], segment.born.tick}] = segment.address;
+  }
+  std::size_t rises = 0;
+  std::uint64_t previous = UINT64_MAX;
+  for (const auto& [when, address] : in_order)
+    rises += address > std::exchange(previous, address) ? 1 : 0;
+  return rises * 2 <= in_order.size();
+}
+
 class Simulation {
  public:
   Simulation(const Scenario& scenario, bool has_limits)
       : scenario_(scenario),
         has_limits_(has_limits),
         placed_(scenario.lives.size()),
-        host_now_(scenario.job.hosts.size()),
-        host_peaks_(host_now_) {
+        hosts_(scenario.job.hosts.size()) {
     for (std::size_t i = 0; i < scenario.memories.size(); ++i)
       accounts_.push_back(ledger_.open_account());
   }
@@ -57,7 +78,9 @@ class Simulation {
   }
 
   Simulated result() const {
-    Simulated simulated = {.host_tensors = host_peaks_};
+    Simulated simulated;
+    for (const HostSum& host : hosts_)
+      simulated.host_tensors.push_back(std::max(host.peak, host.pinned_peak + host.loading_peak));
     for (const AccountId account : accounts_) simulated.accounts.push_back(ledger_[account]);
     return simulated;
   }
@@ -67,7 +90,8 @@ class Simulation {
     const auto known = shares_.find({process, memory});
     if (known != shares_.end()) return known->second;
     const DeviceAllocator device(scenario_.has_expandable_segments,
-                                 has_limits_ ? scenario_.memories[memory].capacity : std::nullopt);
+                                 has_limits_ ? scenario_.memories[memory].capacity : std::nullopt,
+                                 addresses_fall_);
     return shares_
         .emplace(std::pair(process, memory),
                  Share{{accounts_[memory], ledger_.open_account()}, device})
@@ -105,6 +129,10 @@ class Simulation {
     }
     update_reserved(share, life.memory);
     id = ledger_.add(block, 0, {});
+    if (life.context.phase == Phase::data) {
+      HostSum& host = hosts_[index(scenario_.memories[life.memory].host)];
+      host.loading_peak = std::max(host.loading_peak, host.pageable);
+    }
   }
 
   void free(const Life& life, BlockId id, std::uint64_t address) {
@@ -137,19 +165,21 @@ class Simulation {
     ledger_.unreserve(share.accounts, before);
     ledger_.reserve(share.accounts, now);
     if (scenario_.memories[memory].space == Space::device) return;
-    const std::size_t host = index(scenario_.memories[memory].host);
-    host_now_[host] += now - before;
-    host_peaks_[host] = std::max(host_peaks_[host], host_now_[host]);
+    HostSum& host = hosts_[index(scenario_.memories[memory].host)];
+    (scenario_.memories[memory].space == Space::pinned ? host.pinned : host.pageable) +=
+        now - before;
+    host.pinned_peak = std::max(host.pinned_peak, host.pinned);
+    host.peak = std::max(host.peak, host.pinned + host.pageable);
   }
 
   const Scenario& scenario_;
   bool has_limits_;
+  bool addresses_fall_ = addresses_fall(scenario_.job.history);
   Ledger ledger_;
   std::vector<AccountId> accounts_;
   std::map<std::pair<ProcessId, std::size_t>, Share> shares_;
   std::vector<std::pair<BlockId, std::uint64_t>> placed_;
-  std::vector<Bytes> host_now_;
-  std::vector<Bytes> host_peaks_;
+  std::vector<HostSum> hosts_;
 };
 
 void add_steps_of(const Life& life, std::uint32_t subject, std::vector<Step>& steps) {

@@ -47,10 +47,13 @@ Position end_of_last_use(const Scenario& scenario, const Life& life, const SaveL
   const std::string_view call =
       callee(code[code[life.context.module].path], code[code[use.saver.module].path]);
   Position end = at(use.operator_done);
-  for (; !call.empty() && next != last; ++next) {
+  const bool is_model_input =
+      life.context.module == ModuleId::none && use.saver.module != ModuleId::none;
+  for (; (is_model_input || !call.empty()) && next != last; ++next) {
     if (!is_ours(*next)) continue;
-    if (!is_of_forward(*next, life.process) ||
-        !is_inside(code[code[next->context.module].path], call))
+    const ModuleId module = next->context.module;
+    if (!is_of_forward(*next, life.process) || module == ModuleId::none ||
+        (!is_model_input && !is_inside(code[code[module].path], call)))
       break;
     end = next->born + 0.25;
   }

@@ -35,7 +35,7 @@ std::string fenced(const std::vector<std::string>& lines) {
   return fmt::format("{0}text\n{1}{0}\n", fence, text);
 }
 
-std::string markdown(std::string_view text) { return with_entities(text, "<>&\\`*_[]|~$@#!:"); }
+std::string markdown(std::string_view text) { return with_entities(text, "<&\\`*_[]|~$@#!:"); }
 
 }  // namespace
 

@@ -4,51 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
+#include "analyzer/report/module_groups.h"
 #include "cli/terminal/report_page.h"
 #include "cli/terminal/text.h"
 
 namespace pinscope::cli {
-namespace {
 
 using analyzer::NamedBytes;
-
-struct Group {
-  NamedBytes total;
-  std::size_t members = 0;
-};
-
-// "layers.3.mlp" is of the pattern "layers.*.mlp". The last part stays, as it names the layer.
-std::string pattern_of(const std::string& path) {
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(path, '.')) parts.emplace_back(part.begin(), part.end());
-  for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
-    if (!parts[i].empty() && std::ranges::all_of(parts[i], ::isdigit)) parts[i] = "*";
-  }
-  return fmt::format("{}", fmt::join(parts, "."));
-}
-
-// A model's repeated blocks would fill the list with equal rows.
-std::vector<Group> grouped(const std::vector<NamedBytes>& modules, bool keep_apart) {
-  std::vector<Group> groups;
-  std::map<std::pair<std::string, std::string>, std::size_t> places;
-  for (const NamedBytes& module : modules) {
-    const std::string pattern = keep_apart ? module.name : pattern_of(module.name);
-    const auto [place, is_new] = places.try_emplace({pattern, module.class_name}, groups.size());
-    if (is_new) {
-      groups.push_back({module, 1});
-    } else {
-      Group& group = groups[place->second];
-      group = {{pattern, group.total.bytes + module.bytes, module.class_name}, group.members + 1};
-    }
-  }
-  std::ranges::stable_sort(groups, std::greater{}, [](const Group& g) { return g.total.bytes; });
-  return groups;
-}
-
-}  // namespace
 
 void print_autograd(Page& page, const ReportView& view) {
   constexpr std::size_t kUsualRows = 6;
@@ -66,7 +30,7 @@ void print_autograd(Page& page, const ReportView& view) {
   page.blank_line();
   page.paragraph({"saved for backward  ", Style::bold}, text);
 
-  const std::vector<Group> groups =
+  const std::vector<analyzer::ModuleGroup> groups =
       grouped(autograd.by_module, view.shows_everything || autograd.by_module.size() <= kUsualRows);
   std::vector<Row> rows;
   analyzer::Bytes rest = *autograd.peak_saved_bytes;

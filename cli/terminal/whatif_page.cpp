@@ -90,7 +90,10 @@ void print_prediction(Page& page, const std::string& title, const analyzer::Pred
     }
     if (fullest) add_memory(rows, prediction.before[*fullest], prediction.after[*fullest]);
   }
-  const std::optional<analyzer::HostNeed>& host = prediction.host_after;
+  std::optional<analyzer::HostNeed> host = prediction.host_after;
+  if (host && host->total() == prediction.host_before->total() &&
+      (fit == nullptr || !fit->ranks_per_host))
+    host.reset();
   if (host)
     rows.push_back(changed({"host in all", Style::bold}, prediction.host_before->total(),
                            host->total(), host->ranks > 1 ? counted(host->ranks, "rank") : ""));
@@ -104,12 +107,12 @@ void print_prediction(Page& page, const std::string& title, const analyzer::Pred
         {"assumes: ", Style::warning},
         "The host total is of tensors alone, as the trace has no samples of the processes.");
   } else if (host) {
-    page.paragraph(
-        {"assumes: ", Style::warning},
-        fmt::format("Of the host, a rank needs {} for pinned, shared and cpu tensors when their "
-                    "sum peaks, and {} beside them as sampled. All share {} of libraries.",
-                    human_bytes(host->tensors_per_rank), human_bytes(host->rest_per_rank),
-                    human_bytes(host->libraries)));
+    page.paragraph({"assumes: ", Style::warning},
+                   fmt::format("Of the host, a rank needs {} for pinned, shared and cpu tensors "
+                               "together, with the pinned cache full as in any pass but the first, "
+                               "and {} beside them as sampled. All share {} of libraries.",
+                               human_bytes(host->tensors_per_rank),
+                               human_bytes(host->rest_per_rank), human_bytes(host->libraries)));
   }
 }
 

@@ -24,6 +24,6 @@ if "--control" not in sys.argv:
 if "--fix" in sys.argv:
     torch.multiprocessing.set_sharing_strategy("file_system")
 
-loader = DataLoader(Records(), batch_size=4, num_workers=1, prefetch_factor=1, timeout=20)
+loader = DataLoader(Records(), batch_size=4, num_workers=1, prefetch_factor=1, timeout=5)
 for batch in loader:
     batch["feature_0"].sum()

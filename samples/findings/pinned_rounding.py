@@ -15,5 +15,5 @@ images = torch.zeros(1, side, side, dtype=torch.uint8).expand(12 * batch_size, -
 
 loader = DataLoader(TensorDataset(images), batch_size, num_workers=2, pin_memory=True)
 for (batch,) in loader:
-    batch.cuda(non_blocking=True).sum()
+    batch.cuda(non_blocking=True)
     time.sleep(0.15)  # stands for a training step

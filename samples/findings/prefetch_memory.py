@@ -7,13 +7,23 @@ import sys
 import time
 
 import torch
-from torch.utils.data import DataLoader, TensorDataset
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
 side = 64 if "--control" in sys.argv else 1024
 depth = 1 if "--fix" in sys.argv else 10
-data = TensorDataset(torch.zeros(1, side, side).expand(4 * 26, -1, -1))
 
-loader = DataLoader(data, batch_size=4, num_workers=2, prefetch_factor=depth)
-for (batch,) in loader:
+
+class Images(Dataset[Tensor]):
+    def __len__(self) -> int:
+        return 4 * 26
+
+    def __getitem__(self, index: int) -> Tensor:
+        time.sleep(0.01)  # stands for a read
+        return torch.zeros(1, 1).expand(side, side)
+
+
+loader = DataLoader(Images(), batch_size=4, num_workers=2, prefetch_factor=depth)
+for batch in loader:
     batch.sum()
-    time.sleep(0.1)  # stands for a training step
+    time.sleep(0.15)  # stands for a training step

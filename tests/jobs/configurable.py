@@ -16,7 +16,7 @@ from models import Potential  # noqa: E402
 from oracle import DEVICE, finish  # noqa: E402
 from torch import nn  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
-from torch.utils.data import DataLoader, TensorDataset  # noqa: E402
+from torch.utils.data import DataLoader, TensorDataset, default_collate  # noqa: E402
 
 
 def repeated(sample, batches, batch_size):
@@ -99,8 +99,8 @@ class Reader(nn.Linear):
         super().__init__(1, 1)
 
     def forward(self, batch):
-        time.sleep(0.3)
-        return (batch.sum() * self.weight).sum()
+        time.sleep(0.25)
+        return (batch[0, 0, 0] * self.weight).sum()
 
 
 MODELS = {
@@ -116,6 +116,11 @@ def wrap(model, pattern, call):
     for name, module in model.named_modules():
         if name.count(".") == pattern.count(".") and fnmatch.fnmatch(name, pattern):
             module.forward = lambda *inputs, forward=module.forward: call(forward, *inputs)
+
+
+def slow_collate(samples):
+    time.sleep(0.05)  # so that the loop has dropped its last batch before the next one is made
+    return default_collate(samples)
 
 
 def offloading():
@@ -156,6 +161,7 @@ loader = DataLoader(
     repeated(sample, 12 if is_reader else 3, batch_size),
     batch_size=batch_size,
     num_workers=workers,
+    collate_fn=slow_collate if is_reader else None,
     prefetch_factor=int(settings.get("prefetch_factor", 2)) if workers else None,
     pin_memory=settings.get("pin_memory", str(is_reader).lower()) == "true",
 )

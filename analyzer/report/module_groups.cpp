@@ -1,0 +1,42 @@
+#include "analyzer/report/module_groups.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace pinscope::analyzer {
+namespace {
+
+// "layers.3.mlp" is of the pattern "layers.*.mlp". The last part stays, as it names the layer.
+std::string pattern_of(const std::string& path) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(path, '.')) parts.emplace_back(part.begin(), part.end());
+  for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
+    if (!parts[i].empty() && std::ranges::all_of(parts[i], ::isdigit)) parts[i] = "*";
+  }
+  return fmt::format("{}", fmt::join(parts, "."));
+}
+
+}  // namespace
+
+std::vector<ModuleGroup> grouped(const std::vector<NamedBytes>& modules, bool keep_apart) {
+  std::vector<ModuleGroup> groups;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  for (const NamedBytes& module : modules) {
+    const std::string pattern = keep_apart ? module.name : pattern_of(module.name);
+    const auto [place, is_new] = places.try_emplace({pattern, module.class_name}, groups.size());
+    if (is_new) {
+      groups.push_back({module, 1});
+    } else {
+      ModuleGroup& group = groups[place->second];
+      group = {{pattern, group.total.bytes + module.bytes, module.class_name}, group.members + 1};
+    }
+  }
+  std::ranges::stable_sort(groups, std::greater{},
+                           [](const ModuleGroup& g) { return g.total.bytes; });
+  return groups;
+}
+
+}  // namespace pinscope::analyzer

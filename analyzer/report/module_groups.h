@@ -1,0 +1,15 @@
+#pragma once
+
+#include "analyzer/report/report.h"
+
+namespace pinscope::analyzer {
+
+struct ModuleGroup {
+  NamedBytes total;
+  std::size_t members = 0;
+};
+
+// A model's repeated layers would fill a list with equal rows. Largest first.
+std::vector<ModuleGroup> grouped(const std::vector<NamedBytes>& modules, bool keep_apart = false);
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,156 @@
+"""lookalikes.py NAME: faults in other forms than the samples', and sound code that resembles one."""
+
+import collections
+import contextlib
+import ctypes
+import sys
+
+import torch
+from oracle import DEVICE, finish
+from torch import nn
+
+
+def network(width=1024, depth=2):
+    layers = (nn.Sequential(nn.Linear(width, width), nn.Tanh()) for _ in range(depth))
+    return nn.Sequential(*layers).to(DEVICE)
+
+
+def batch(rows=4096, width=1024):
+    return torch.randn(rows, width, device=DEVICE)
+
+
+def train(model, rows=4096):
+    model.zero_grad()
+    output = model(batch(rows))
+    output.mean().backward()
+    return output.detach()
+
+
+def two_optimizers():
+    maker, judge = network(), network()
+    optimizers = [torch.optim.SGD(model.parameters()) for model in (maker, judge)]
+    for _ in range(6):
+        fake = maker(batch())
+        for _ in range(2):
+            (judge(fake.detach()).mean() - judge(batch()).mean()).backward()
+            optimizers[1].step()
+        judge(fake).mean().backward()
+        optimizers[0].step()
+
+
+def accumulated_gradients():
+    model = network()
+    optimizer = torch.optim.SGD(model.parameters())
+    total = 0
+    for _ in range(5):
+        loss = sum(model(batch()).mean() for _ in range(4))
+        loss.backward()
+        optimizer.step()
+        total = total + loss  # its graph has run, and holds nothing
+
+
+def ring_buffer():
+    model, latest = network(), collections.deque(maxlen=6)
+    for _ in range(16):
+        latest.append(train(model))
+
+
+def outputs_cleared_each_epoch():
+    model = network()
+    for _ in range(3):
+        outputs = [train(model) for _ in range(6)]
+        outputs.clear()
+
+
+def trainer_in_a_cycle():
+    class Trainer:
+        def __init__(self):
+            self.model, self.outputs, self.callback = network(), [], self.fit
+
+        def fit(self):
+            for _ in range(8):
+                self.outputs.append(train(self.model))
+
+    Trainer().fit()
+
+
+def growth_by_concatenation():
+    model, bank = network(), batch(0)
+    with torch.no_grad():
+        for _ in range(10):
+            bank = torch.cat([bank, model(batch()).cpu().to(DEVICE)])
+            torch.cuda.empty_cache()
+
+
+def growth_in_evaluation():
+    model = network()
+    for _ in range(4):
+        train(model)
+    with torch.no_grad():
+        return [model(batch()).cpu() for _ in range(16)]
+
+
+def growth_over_a_long_run():
+    """So many blocks that the analyzer keeps only windows of them."""
+    model, kept = network(16, 1), []
+    with torch.no_grad():
+        for step in range(4000):
+            x = model(batch(4, 16))
+            for _ in range(80):
+                x = x + 1
+            if step % 10 == 0:
+                kept.append(batch(64))
+
+
+def undetached_hidden_state():
+    model, hidden = network(), batch()
+    for _ in range(8):
+        hidden = model(hidden)
+        hidden.mean().backward(retain_graph=True)
+
+
+def inference_with_gradients():
+    model = network(depth=6).eval()
+    for _ in range(5):
+        model(batch()).argmax(dim=1).tolist()
+
+
+def frames_in_a_traceback():
+    def step(model):
+        output = train(model)
+        try:
+            raise KeyError(output.shape)
+        except KeyError as error:
+            problem = error  # noqa: F841
+
+    model = network()
+    for _ in range(10):
+        step(model)
+
+
+def pinned_request_refused():
+    with contextlib.suppress(RuntimeError):
+        torch.empty(1 << 50, dtype=torch.uint8, pin_memory=True)
+
+
+def batch_size_search():
+    model = network()
+    for rows in (1 << 22, 4096, 4096):
+        with contextlib.suppress(torch.OutOfMemoryError):
+            train(model, rows)
+        torch.cuda.empty_cache()
+
+
+def cache_of_another_stream():
+    for _ in range(3):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            batch(1 << 15)
+
+
+def pinned_in_version():
+    ctypes.PyDLL(None).pinscope_bridge_property(b"torch", sys.argv[2].encode())
+    torch.empty(130 << 20, dtype=torch.uint8, pin_memory=True)
+
+
+globals()[sys.argv[1]]()
+finish()

@@ -1,0 +1,209 @@
+"""Each sample raises its own finding and no other; its control and its advice raise none."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+import limits
+import pytest
+from bench import MIB, ROOT, Bench, line_with, pinscope
+from predictions import fullest
+from schemas import validate
+
+SAMPLES = ROOT / "samples" / "findings"
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: str
+    line: str  # the text of the line that it has to name
+    advice: str  # in the fix that --fix follows
+    bytes: int | None = None
+    saves: tuple = ()  # the space and size in which --fix has to match the prediction
+    also: tuple = ()  # what is true of the sample as well
+    gpu: str | None = "a100-40gb"
+    status: int = 0
+
+    @property
+    def path(self):
+        return SAMPLES / f"{self.id.replace('-', '_')}.py"
+
+
+DEVICE, PINNED = ("device", "allocated"), ("pinned", "reserved")
+BLOCK = 4 << 20  # a Linear(1024, 1024)'s weight
+LOADER = "DataLoader("
+# A loop with no step of its own waits for whatever its workers do.
+WAITS = ("loader-starved",)
+
+CASES = [
+    Sample("pinned-rounding", "= " + LOADER, "batch_size=3", None, PINNED, ("prefetch-memory",)),
+    Sample("pinned-cache-idle", "pin_memory()", "_host_emptyCache", 112 * MIB, PINNED,
+           ("fragmentation",)),
+    Sample("pinning-ineffective", "= " + LOADER, "pin_memory() method", 48 * MIB),
+    Sample("prefetch-memory", "= " + LOADER, "prefetch_factor=1", None, ("shared", "allocated"),
+           gpu=None),
+    Sample("worker-copy-on-write", "= " + LOADER, "one NumPy array", also=WAITS, gpu=None),
+    Sample("batches-retained", "= " + LOADER, "clone()", also=WAITS, gpu=None),
+    Sample("shm-limit", "= " + LOADER, "num_workers=4, prefetch_factor=1", gpu=None, status=1),
+    Sample("fd-limit", "= " + LOADER, "file_system", also=WAITS, gpu=None, status=1),
+    Sample("host-limit", "output = model(", "running sum", also=("steady-growth",), gpu=None),
+    Sample("loader-starved", "= " + LOADER, "num_workers=", gpu=None),
+    Sample("worker-restart", "= " + LOADER, "persistent_workers=True", gpu=None),
+    Sample("gpu-unused", "model = ", 'model.to("cuda")', 4 * (257 * 512 + 513 * 10)),
+    Sample("device-oom", ".backward()", "batch_size=16", 64 * MIB,
+           also=("saved-tensors-dominate",), gpu="1GiB", status=1),
+    Sample("saved-tensors-dominate", "autograd.grad(", "save_on_cpu", None, DEVICE,
+           ("pinned-rounding", "fragmentation")),
+    Sample("graph-retained", "total = total", "detach()", 11 * 10 * MIB, DEVICE),
+    Sample("graph-without-backward", "error = ", "no_grad", 8 * 16 * MIB, DEVICE),
+    Sample("reference-cycle", "features = model(", "weakref", 15 * 16 * MIB, DEVICE),
+    Sample("steady-growth", "predictions = ", "running sum", 10 * 8 * MIB, DEVICE),
+    Sample("fragmentation", "torch.empty(", "expandable_segments:True", 136 * MIB,
+           ("device", "reserved"), ("device-oom",), gpu="256MiB", status=1),
+    Sample("optimizer-peak", "optimizer.step()", "fused=True", 24 * (BLOCK + 4096), DEVICE),
+    Sample("ddp-bucket-copy", "model = Dist", "gradient_as_bucket_view=True", 24 * (BLOCK + 4096)),
+    Sample("replicated-state", "model = Dist", "FSDP", None, DEVICE),
+]  # fmt: skip
+
+
+def run(sample, folder, *arguments, status=0):
+    bench = Bench(folder, "dry-run" if sample.gpu else "cpu", gpu=sample.gpu)
+    command = [sys.executable, sample.path, *arguments]
+    if sample.id == "host-limit":
+        return limits.run_in_mock_cgroup(folder, 1100 * MIB, *command)
+    if sample.id == "shm-limit" and "--control" not in arguments:
+        command[:0] = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
+    if sample.id == "replicated-state":
+        command[1:1] = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+        return bench.run(*command, options=["--gpus", 2])
+    return bench.run(*command, status=status)
+
+
+def findings_of(traced):
+    return {finding["id"]: finding for finding in traced.report["findings"]}
+
+
+def name_of(sample):
+    return sample.id
+
+
+def test_every_finding_has_a_sample_and_a_row_in_the_manual():
+    header = (ROOT / "analyzer" / "report" / "finding.h").read_text()
+    ids = set(re.findall(r'"([a-z-]+)"', header.split("kFindingIds")[1].split(";")[0]))
+    assert ids == {sample.id for sample in CASES}
+    assert {path.name for path in SAMPLES.glob("*.py")} == {sample.path.name for sample in CASES}
+    manual = (ROOT / "docs" / "findings.md").read_text()
+    assert ids == set(re.findall(r"^\| \[`([a-z-]+)`\]", manual, re.MULTILINE))
+
+
+@pytest.mark.parametrize("sample", CASES, ids=name_of)
+def test_it_fires_alone_and_its_advice_removes_it(sample, tmp_path):
+    traced = run(sample, tmp_path, status=sample.status)
+    validate(traced.report)
+    findings = findings_of(traced)
+    assert sample.id in findings and findings.keys() <= {sample.id, *sample.also}
+    finding = findings[sample.id]
+    assert finding["where"]["file"] == str(sample.path)
+    assert finding["where"]["line"] == line_with(sample.path, sample.line)
+    assert finding["bytes"] == sample.bytes or sample.bytes is None
+    assert f"[{sample.id}]" in traced.done.stderr
+    (fix,) = [fix for fix in finding["fixes"] if sample.advice in fix["change"]]
+
+    fixed = run(sample, tmp_path, "--fix")
+    remaining = findings_of(fixed)
+    assert sample.id not in remaining and remaining.keys() <= set(sample.also)
+    if sample.saves:
+        (effect,) = [e for e in fix["effects"] if e["of"].startswith(sample.saves[0])]
+        assert effect["after"] == pytest.approx(fullest(fixed.report, *sample.saves), rel=0.15)
+
+
+WITH_CONTROLS = [s for s in CASES if "--control" in s.path.read_text() or s.id == "shm-limit"]
+
+
+@pytest.mark.parametrize("sample", WITH_CONTROLS, ids=name_of)
+def test_its_control_gets_no_warning(sample, tmp_path):
+    findings = findings_of(run(sample, tmp_path, "--control"))
+    warnings = {id for id, finding in findings.items() if finding["severity"] != "info"}
+    assert sample.id not in findings and warnings <= set(WAITS) & set(sample.also)
+
+
+def test_slow_computing_is_told_from_slow_reads(cpu):
+    sample = SAMPLES / "loader_starved.py"
+    reading, computing = (
+        findings_of(cpu.run(cpu.python, sample, *arguments))["loader-starved"]
+        for arguments in ([], ["--compute"])
+    )
+    assert "reads are slow" in reading["message"] and "local disk" in reading["fix"]
+    assert "preparing" in computing["message"] and "local disk" not in computing["fix"]
+
+
+def test_findings_with_one_cause_are_shown_as_one(tmp_path):
+    sample = next(sample for sample in CASES if sample.id == "fragmentation")
+    traced = run(sample, tmp_path, status=1)
+    failure, cause = traced.report["findings"]
+    assert (failure["shown_with"], cause["shown_with"]) == (None, "device-oom")
+    assert "expandable_segments" in failure["fixes"][0]["change"]
+    assert len(re.findall(r"^(?:error|warning|info)\[", traced.done.stderr, re.MULTILINE)) == 1
+    free = traced.report["post_mortem"]["free_blocks"]
+    assert free["largest_bytes"] == free["between_live_blocks_bytes"] == 136 * MIB
+    assert pinscope("report", traced.trace).stdout.splitlines()[-1].endswith("segments=true")
+
+
+def test_a_job_that_the_kernel_killed_gets_a_post_mortem(tmp_path):
+    traced = limits.run_in_mock_cgroup(
+        tmp_path, 1100 * MIB, sys.executable, SAMPLES / "host_limit.py"
+    )
+    finding = traced.report["findings"][0]
+    assert (finding["id"], finding["severity"]) == ("host-limit", "error")
+    assert "kernel killed" in finding["message"] and "1.07 GiB" in finding["message"]
+    (held,) = traced.report["post_mortem"]["memory"]
+    outputs = held["top_sites"][0]
+    steps = traced.report["run"]["steps"]
+    assert steps > 8 and outputs["bytes"] // (32 * MIB) in (steps - 1, steps)
+
+
+@pytest.mark.parametrize("job", ["mlp", "gnn", "cnn", "transformer amp=on checkpoint=layers.*"])
+def test_a_healthy_job_gets_no_warning(dry_run, job):
+    findings = dry_run.job("configurable.py", *job.split()).report["findings"]
+    assert [finding for finding in findings if finding["severity"] != "info"] == []
+
+
+# The same mechanisms in other code, and sound code that looks like them.
+LOOKALIKES = {
+    "two_optimizers": set(),
+    "accumulated_gradients": set(),
+    "ring_buffer": set(),
+    "outputs_cleared_each_epoch": set(),
+    "trainer_in_a_cycle": {"steady-growth"},
+    "growth_by_concatenation": {"steady-growth"},
+    "growth_in_evaluation": {"steady-growth"},
+    "growth_over_a_long_run": {"steady-growth"},
+    "undetached_hidden_state": {"graph-retained"},
+    "inference_with_gradients": {"graph-without-backward"},
+    "frames_in_a_traceback": {"reference-cycle"},
+    "pinned_request_refused": {"device-oom"},
+    "batch_size_search": {"device-oom"},
+    "cache_of_another_stream": {"fragmentation"},
+}
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_mechanisms_and_not_samples_are_detected(dry_run, name):
+    findings = dry_run.job("lookalikes.py", name).report["findings"]
+    usual = {"saved-tensors-dominate", "optimizer-peak"}
+    assert {finding["id"] for finding in findings} - usual == LOOKALIKES[name]
+    expected = {
+        "pinned_request_refused": "pinned host memory, not the GPU",
+        "batch_size_search": "The job went on",
+        "cache_of_another_stream": "belongs to other streams",
+        "undetached_hidden_state": "retain_graph=True",
+    }
+    if name in expected:
+        assert expected[name] in " ".join([findings[0]["message"], *findings[0]["evidence"]])
+
+
+@pytest.mark.parametrize(("version", "is_offered"), [("2.12.1", False), ("2.13.0", True)])
+def test_advice_fits_the_jobs_pytorch(dry_run, version, is_offered):
+    (finding,) = dry_run.job("lookalikes.py", "pinned_in_version", version).report["findings"]
+    assert ("pinned_max_round_threshold_mb:128" in finding["fix"]) == is_offered
+    assert ("pinned_max_cached_size_mb:128" in finding["fix"]) == is_offered
