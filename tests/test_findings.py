@@ -181,6 +181,7 @@ LOOKALIKES = {
     "undetached_hidden_state": {"graph-retained"},
     "inference_with_gradients": {"graph-without-backward"},
     "frames_in_a_traceback": {"reference-cycle"},
+    "cycles_that_hold_a_graph": {"reference-cycle"},
     "pinned_request_refused": {"device-oom"},
     "batch_size_search": {"device-oom"},
     "cache_of_another_stream": {"fragmentation"},

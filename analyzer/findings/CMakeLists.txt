@@ -1,6 +1,7 @@
 target_sources(pinscope_analyzer PRIVATE
   batches_retained.cpp
   case.cpp
+  collected.cpp
   common_fixes.cpp
   ddp_bucket_copy.cpp
   device_oom.cpp

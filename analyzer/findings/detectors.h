@@ -21,14 +21,4 @@ std::optional<Fix> shallower_queues(const Case& evidence, LoaderId loader);
 std::optional<Fix> fewer_workers(const Case& evidence, LoaderId loader);
 std::optional<Fix> smaller_batch(const Case& evidence);
 
-// Whether only the cycle collector freed it, and not because the whole program was ending.
-class Collected {
- public:
-  explicit Collected(const Case& evidence);
-  bool operator()(const Life& life) const;
-
- private:
-  std::map<ProcessId, Position> ending_from_;
-};
-
 }  // namespace pinscope::analyzer

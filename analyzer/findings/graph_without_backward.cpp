@@ -30,6 +30,8 @@ std::optional<Finding> unused(const Case& evidence, const Peak& peak) {
                          (steps.marks_ends() && saved < last_step && save.released > last_step);
     const bool was_cut_off =
         was_cut_short && saved > last_step && save.released > evidence.lives().back().born;
+    // A checkpoint keeps its inputs in a node that is only there to hold them.
+    if (evidence.job.code[save.recorded->saver.node].starts_with("_NoopSaveInputs")) return false;
     return save.recorded->process == peak.process->id && save.recorded->last_run.begin == 0 &&
            !is_kept && !was_cut_off;
   };
@@ -38,7 +40,7 @@ std::optional<Finding> unused(const Case& evidence, const Peak& peak) {
     const Life& life = evidence.lives()[save.life];
     // What a checkpoint recomputes is saved by a graph of its own, and used by the first one.
     const bool is_recomputed =
-        life.context.phase == Phase::backward && life.purpose == Purpose::activation;
+        life.context.phase == Phase::backward && !save.recorded->saver.is_second_order;
     if (peak.has(life) && life.purpose < Purpose::model_input &&
         life.context.phase != Phase::setup && !is_recomputed) {
       only_wasted.try_emplace(save.life, true).first->second &= is_wasted(save);

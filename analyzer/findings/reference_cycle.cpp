@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analyzer/findings/collected.h"
 #include "analyzer/findings/detectors.h"
 
 namespace pinscope::analyzer {
@@ -65,37 +66,6 @@ std::optional<Finding> cycle(const Case& evidence, const Peak& peak,
 }
 
 }  // namespace
-
-// When a trainer that refers to itself is collected at exit, all that it holds goes with its
-// weights. So do cycles that refer to the model. The order tells them apart: a list is emptied from
-// its end, and separate cycles are collected as they were made.
-Collected::Collected(const Case& evidence) {
-  for (const Life& life : evidence.lives()) {
-    if (life.purpose != Purpose::parameter || life.recorded->ending != Ending::collected) continue;
-    const Steps steps(evidence.job[life.process]);
-    const Position last_step = steps.beats().empty() ? 0 : at(steps.beats().back().tick);
-    if (life.died > last_step) ending_from_[life.process] = last_step;
-  }
-  std::map<std::pair<ProcessId, StackId>, Position> previous_end;
-  std::map<ProcessId, std::int64_t> in_order;
-  for (const Life& life : evidence.lives()) {
-    if (life.recorded->ending != Ending::collected || life.context.phase == Phase::setup ||
-        life.purpose > Purpose::batch)
-      continue;
-    const Position previous =
-        std::exchange(previous_end[{life.process, life.context.stack}], life.died);
-    if (previous != 0)
-      in_order[life.process] +=
-          (life.died > previous ? 1 : -1) * static_cast<std::int64_t>(life.requested);
-  }
-  std::erase_if(ending_from_, [&](const auto& entry) { return in_order[entry.first] > 0; });
-}
-
-bool Collected::operator()(const Life& life) const {
-  if (life.recorded->ending != Ending::collected) return false;
-  const auto ending = ending_from_.find(life.process);
-  return ending == ending_from_.end() || life.died < ending->second;
-}
 
 std::optional<Finding> find_reference_cycle(const Case& evidence) {
   const Collected is_collected(evidence);

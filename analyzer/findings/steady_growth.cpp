@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analyzer/findings/collected.h"
 #include "analyzer/findings/detectors.h"
 #include "analyzer/report/describe.h"
 
@@ -27,6 +28,7 @@ struct Series {
   std::array<Bytes, kMostSamples> bytes = {};
   std::array<std::uint32_t, kMostSamples> blocks = {};
   bool is_from_graphs = false;
+  bool was_collected = false;
 };
 
 // Without the first step, in which state arrives that is no leak.
@@ -84,6 +86,11 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
         "At this rate the GPU is full after {}.",
         counted((*peak->memory.capacity - peak->memory.peaks.reserved) / each, "more step")));
   }
+  if (series.was_collected) {
+    finding.evidence.emplace_back(
+        "Python's cycle collector freed them at exit, with the model. If nothing keeps them on "
+        "purpose, look for a reference cycle.");
+  }
   if (series.is_from_graphs) finding.shown_with = "graph-retained";
   const Steps of_loop(process.worker_of ? evidence.job[process.worker_of->owner] : process);
   finding.fixes.push_back(evidence.fix_by(
@@ -118,6 +125,7 @@ std::optional<Finding> growth(const Case& evidence, const Process& process, Step
     const auto begin = first_after(life.born);
     if (begin == end || (life.ended_with_graph && first_after(life.saved_until) > begin)) continue;
     Series& series = by_source[source_of(life)];
+    series.was_collected |= life.recorded->ending == Ending::collected;
     series.is_from_graphs |= life.recorded->output_of != TextId::none;
     for (auto i = begin; i < end; ++i) {
       series.bytes[i] += life.requested;

@@ -4,13 +4,16 @@
 """
 
 import sys
+import tempfile
 
 import torch
 import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+dist.init_process_group(
+    "nccl", init_method=f"file://{tempfile.mkdtemp()}/store", rank=0, world_size=1
+)
 layers = nn.Sequential(*(nn.Linear(1024, 1024) for _ in range(24))).cuda()
 model = DistributedDataParallel(layers, gradient_as_bucket_view="--fix" in sys.argv)
 for _ in range(3):

@@ -73,7 +73,7 @@ def error(model: Potential, positions: Tensor, centres: Tensor, others: Tensor) 
     positions = positions.clone().requires_grad_()
     strain = torch.zeros(3, 3, device=positions.device, requires_grad=True)
     offsets = positions[others] - positions[centres]
-    energy = model(offsets + offsets @ strain, centres)
+    energy: Tensor = model(offsets + offsets @ strain, centres)
     slopes, stress = torch.autograd.grad(energy, [positions, strain], create_graph=model.training)
     return energy.square() + slopes.square().mean() + stress.square().mean()
 

@@ -1,8 +1,9 @@
-"""lookalikes.py NAME: faults in other forms than the samples', and sound code that resembles one."""
+"""lookalikes.py NAME: the samples' faults in other forms, and sound code that resembles one."""
 
 import collections
 import contextlib
 import ctypes
+import gc
 import sys
 
 import torch
@@ -116,16 +117,25 @@ def inference_with_gradients():
 
 
 def frames_in_a_traceback():
-    def step(model):
-        output = train(model)
+    def inspect(output):
         try:
             raise KeyError(output.shape)
         except KeyError as error:
             problem = error  # noqa: F841
 
     model = network()
+    for step in range(20):
+        inspect(train(model))
+        if step % 8 == 7:
+            gc.collect()
+
+
+def cycles_that_hold_a_graph():
+    model = network()
     for _ in range(10):
-        step(model)
+        notes = {"output": model(batch())}
+        notes["notes"] = notes
+        notes["output"].mean().backward()
 
 
 def pinned_request_refused():

@@ -6,6 +6,11 @@
 #include "tracer/stacks/model_calls.h"
 
 namespace pinscope::tracer {
+namespace {
+
+PINSCOPE_THREAD_LOCAL bool t_is_collecting = false;
+
+}  // namespace
 
 PINSCOPE_EXPORTED void pinscope_bridge_property(const char* key, const char* value) {
   record(format::Property{key, value});
@@ -41,6 +46,7 @@ PINSCOPE_EXPORTED u64 pinscope_bridge_module_epoch() {
 // A weak reference's callback, so that no Python code runs when a model dies.
 PINSCOPE_EXPORTED void pinscope_bridge_forget_modules(const void* /*reference*/) {
   forget_modules();
+  if (t_is_collecting) record(format::Property{"collected_a_model", "yes"});
 }
 
 PINSCOPE_EXPORTED void pinscope_bridge_label_tensors(const void* const* tensor_impls,
@@ -101,9 +107,10 @@ PINSCOPE_EXPORTED void pinscope_bridge_worker_pages(u64 anonymous, std::int64_t 
 
 // One of gc.callbacks, whose phase is "start" or "stop".
 PINSCOPE_EXPORTED void pinscope_bridge_collection(const wchar_t* phase, const void* /*info*/) {
+  t_is_collecting = phase[2] == L'a';
   // A forked child that makes no tensor is not to get a stream for this.
   if (g_stream_state.load(std::memory_order_relaxed) == StreamState::open) {
-    record(format::Collection{phase[2] == L'a'});
+    record(format::Collection{t_is_collecting});
   }
 }
 
