@@ -2,11 +2,15 @@
 
 import copy
 import json
+import os
 import re
+import shutil
+import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from bench import JOBS, MIB, ROOT, line_with, pinscope, report_of
+from bench import JOBS, MIB, PINSCOPE, ROOT, execute, line_with, pinscope, report_of
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.pinscope"
 PINNED = 9 * 64 * MIB
@@ -219,3 +223,21 @@ def test_a_slip_gets_the_nearest_valid_word_and_status_2(arguments, cause):
     done = pinscope("check", FIXTURE, *arguments.split())
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.count("\n") == 1 and cause in done.stderr
+
+
+def test_the_manuals_github_step_passes_and_then_catches_a_regression(tmp_path):
+    manual = (ROOT / "docs" / "ci.md").read_text()
+    step = manual.split("name: Check memory")[1].split("run: |")[1].split("- uses")[0]
+    path = f"{PINSCOPE.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = {"PATH": path, "HOME": str(tmp_path), "GITHUB_STEP_SUMMARY": "summary.md"}
+
+    def run_step(mebibytes):
+        job = f"import torch\nx = torch.empty({mebibytes} << 18, device='cuda')\n"
+        (tmp_path / "train.py").write_text(job)
+        shutil.rmtree(tmp_path / "train.pinscope", ignore_errors=True)
+        return execute("bash", "-ec", step, env=env, cwd=tmp_path).returncode
+
+    assert run_step(100) == 2  # there is no baseline yet
+    pinscope("report", "train.pinscope", "--json", "memory-baseline.json", cwd=tmp_path)
+    assert (run_step(101), run_step(110)) == (0, 1)
+    assert "+10.0 MiB train.py:2" in (tmp_path / "summary.md").read_text()
