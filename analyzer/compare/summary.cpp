@@ -67,8 +67,7 @@ void add_memory(const Json& memory, const std::string& folder, Summary& summary)
   SpaceSummary& space = summary.spaces[place];
   BytesByRole roles = {};
   for (std::size_t role = 0; role < kRoleCount; ++role) {
-    roles[role] = count_in(field(memory, "at_peak"), name_of(static_cast<Role>(role)))
-                      .value_or(0);
+    roles[role] = count_in(field(memory, "at_peak"), name_of(static_cast<Role>(role))).value_or(0);
     space.most_by_role[role] = std::max(space.most_by_role[role], roles[role]);
   }
   const std::optional<Bytes> reserved = count_in(memory, "peak_reserved_bytes");

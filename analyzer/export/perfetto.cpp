@@ -137,7 +137,8 @@ class PerfettoWriter {
         for (const auto& [role, bytes] : delta->parts) levels[index(role)] += bytes;
         if (!peak || allocated_in(levels) > allocated_in(*peak)) peak = levels;
         most_reserved = std::max(most_reserved, levels[index(Role::cached)]);
-      } while (++delta != deltas.end() && job_.run.duration != 0 &&
+        ++delta;
+      } while (delta != deltas.end() && job_.run.duration != 0 &&
                delta->when.time < begin + interval);
       (*peak)[index(Role::cached)] = most_reserved;
       put_levels(group, name, static_cast<double>(begin), *peak, shown);

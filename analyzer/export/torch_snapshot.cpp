@@ -194,6 +194,7 @@ class SnapshotWriter {
 
   static std::vector<Entry> entries_of(const Device& device) {
     std::vector<Entry> entries;
+    entries.reserve(2 * device.segments.size() + 3 * device.blocks.size() + device.failures.size());
     for (const SegmentLife& life : device.segments)
       entries.push_back(
           {life.born, life.is_mapped ? "segment_map" : "segment_alloc", nullptr, &life});

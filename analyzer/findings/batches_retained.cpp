@@ -93,7 +93,8 @@ std::optional<Finding> retained(const Case& evidence, LoaderId id) {
         fmt::format("{} stay open, each with a file descriptor and a mapping.",
                     counted(segments, "shared segment")));
     fix.effects.push_back({"shared segments", static_cast<double>(segments),
-                           static_cast<double>((segments + count - 1) / count), Effect::count});
+                           static_cast<double>(segments) / static_cast<double>(count),
+                           Effect::count});
   }
   finding.fixes.push_back(fix);
   return finding;

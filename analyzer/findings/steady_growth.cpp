@@ -39,6 +39,7 @@ std::vector<Beat> samples_of(const History& history, std::span<const Beat> beats
   }
   if (exact.size() <= kMostSamples) return exact;
   std::vector<Beat> samples;
+  samples.reserve(kMostSamples);
   for (std::size_t i = 0; i < kMostSamples; ++i)
     samples.push_back(exact[i * (exact.size() - 1) / (kMostSamples - 1)]);
   return samples;

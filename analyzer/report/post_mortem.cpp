@@ -39,11 +39,10 @@ std::map<std::uint64_t, Range> reserved_ranges(const Job& job, AccountId account
     }
   }
   for (const BlockLife& life : job.history.blocks) {
-    auto range = ranges.upper_bound(life.address);
-    if (life.accounts[kProcess] != account || life.born > tick || range == ranges.begin() ||
-        life.address >= (--range)->second.end)
-      continue;
-    Range& holder = range->second;
+    const auto above = ranges.upper_bound(life.address);
+    if (life.accounts[kProcess] != account || life.born > tick || above == ranges.begin()) continue;
+    Range& holder = std::prev(above)->second;
+    if (life.address >= holder.end) continue;
     if (life.is_live_at(tick)) holder.live.push_back(&life);
     if (holder.latest == nullptr || life.born > holder.latest->born) holder.latest = &life;
   }

@@ -18,7 +18,7 @@ TEST(History, ThinningKeepsTheLiveSetWhereItSaysThatItIsExact) {
   History whole;
   Block block;
   block.accounts = {ledger.open_account(), ledger.open_account()};
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test has to repeat
   std::vector<BlockId> live;
   while (ledger.tick() < 20'000 || !live.empty()) {
     if (ledger.tick() < 20'000 && (live.size() < 20 || random() % 2 == 0)) {
