@@ -109,6 +109,13 @@ struct Upload {
   PINSCOPE_RECORD(16, source, destination)
 };
 
+// to() made this block from another on the same device, as autocast does.
+struct Cast {
+  Address source;
+  Address destination;
+  PINSCOPE_RECORD(18, source, destination)
+};
+
 // Autograd.
 
 // `node` became the gradient function of the tensor stored at `output`. Repeats for each output.
@@ -344,7 +351,8 @@ struct LoaderSource {
   Text start_method;
   Text container;
   u64 objects;
-  PINSCOPE_RECORD(62, handle, start_method, container, objects)
+  bool is_iterable;
+  PINSCOPE_RECORD(62, handle, start_method, container, objects, is_iterable)
 };
 
 // The process, and what the launcher sees of it.
@@ -495,7 +503,7 @@ using EventRecords =
                SharedUnmap, SharedTransfer, ScopeBegin, ScopeEnd, Step, LoaderOpen, LoaderWorker,
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
                HostSample, Note, RunEnd, BatchBytes, SaveView, Collection, FetchCost, LoaderSource,
-               Resources, WorkerPages>;
+               Resources, WorkerPages, Cast>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
                                      FrameworkFolder, Symbol, SourceLine>;
 

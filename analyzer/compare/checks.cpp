@@ -164,6 +164,11 @@ std::vector<CheckResult> run_checks(const Summary& summary, const Rules& rules) 
       results.push_back({"baseline", false, "neither run has any tensors to compare"});
   }
   for (const std::string& id : rules.forbidden_ids) {
+    if (summary.mode == "import" && id != "device-oom" && id != "fragmentation" &&
+        id != "optimizer-peak") {
+      results.push_back({"fail-on " + id, false, "a snapshot cannot show this finding"});
+      continue;
+    }
     results.push_back(check_findings(
         summary, id, [&](const FindingSummary& finding) { return finding.id == id; }));
   }

@@ -7,9 +7,8 @@
 namespace pinscope::analyzer {
 namespace {
 
-// Accumulating gradients may hold this many on purpose.
 constexpr std::uint64_t kLeastBatches = 8;
-constexpr std::uint64_t kSurelyTooMany = 64;
+constexpr std::uint64_t kLeastOfAShortPass = 5;
 constexpr std::uint64_t kManyDescriptors = 100;
 
 // The moment at which the most delivered batches were alive.
@@ -48,16 +47,24 @@ std::optional<Finding> retained(const Case& evidence, LoaderId id) {
       delivered.push_back(&life);
   }
   const auto [moment, count] = most_held(delivered);
-  if (count < kLeastBatches || count < std::min(kSurelyTooMany, loader.longest_pass / 2))
+  if (count < std::clamp(loader.longest_pass, kLeastOfAShortPass, kLeastBatches))
     return std::nullopt;
 
+  Position oldest = moment;
   std::array<Bytes, kSpaceCount> held = {};
   std::uint64_t segments = 0;
   for (const Life* life : delivered) {
     if (life->left_slot >= moment || life->died < moment) continue;
+    oldest = std::min(oldest, life->left_slot);
     held[index(life->space)] += life->allocated;
     segments += life->space == Space::shared ? 1 : 0;
   }
+  // Batches that are gathered before the model sees any, to preload or accumulate, are meant to be.
+  const Steps calls(evidence.job[loader.process], StepSign::model_call);
+  if (!calls.beats().empty() && calls.between(oldest, moment) < count / 2 &&
+      segments < kManyDescriptors)
+    return std::nullopt;
+
   Finding finding = evidence.about(id);
   finding.space = static_cast<Space>(std::ranges::max_element(held) - held.begin());
   for (const Bytes bytes : held) finding.bytes += bytes;

@@ -147,8 +147,8 @@ std::string Case::allocator_option(std::string_view option) const {
   return fmt::format("PYTORCH_CUDA_ALLOC_CONF={}", option);
 }
 
-Steps::Steps(const Process& process) {
-  if (const std::optional<StepSign> sign = process.steps.best_sign()) {
+Steps::Steps(const Process& process, std::optional<StepSign> sign) {
+  if (sign) {
     beats_ = process.beats[index(*sign)];
     marks_ends_ = *sign <= StepSign::backward;
   }
@@ -164,6 +164,47 @@ Position Steps::end_after(Position position) const {
   const auto next = std::ranges::partition_point(
       beats_, [&](const Beat& beat) { return at(beat.tick) < position; });
   return at(next == beats_.end() ? UINT64_MAX : next->tick);
+}
+
+std::vector<Beat> turns_of_a_loop(const Case& evidence, const Peak& peak) {
+  constexpr std::size_t kLeastTurns = 5;
+  if (peak.process->steps.best_sign()) return {};
+  std::map<StackId, std::vector<Beat>> by_stack;
+  for (const Life& life : evidence.lives()) {
+    if (!peak.has(life)) continue;
+    std::vector<Beat>& beats = by_stack[life.context.stack];
+    beats.push_back({{life.recorded->born, life.recorded->born_time}, beats.size() + 1});
+  }
+  std::vector<Beat> fewest;
+  for (const auto& [stack, beats] : by_stack) {
+    if (beats.size() >= kLeastTurns && (fewest.empty() || beats.size() < fewest.size()))
+      fewest = beats;
+  }
+  return fewest;
+}
+
+bool is_never_used(const Case& evidence, const Saved& save, const Steps& steps) {
+  const SaveLife& recorded = *save.recorded;
+  if (recorded.last_run.begin != 0) return false;
+  // A checkpoint holds its inputs in one graph and what it recomputes in another, and runs neither.
+  const bool is_recomputed = evidence.lives()[save.life].context.phase == Phase::backward &&
+                             !recorded.saver.is_second_order;
+  if (is_recomputed || evidence.job.code[recorded.saver.node].starts_with("_NoopSaveInputs"))
+    return false;
+
+  // The graph that was being built when something failed might have been used.
+  constexpr std::uint64_t kMostCallsOfAStep = 4;
+  const Steps calls(evidence.job[recorded.process], StepSign::model_call);
+  const auto was_cut_off_at = [&](Position end) {
+    const Position saved = at(recorded.saved);
+    return saved < end && end < save.released && steps.between(saved, end) == 0 &&
+           calls.between(saved, end) < kMostCallsOfAStep;
+  };
+  if (evidence.report.run.exit_code != 0U && was_cut_off_at(evidence.lives().back().born))
+    return false;
+  return std::ranges::none_of(evidence.job.failures, [&](const Failure& failure) {
+    return was_cut_off_at(at(failure.tick));
+  });
 }
 
 std::optional<SourceLocation> SiteTally::largest(const Job& job) const {

@@ -68,7 +68,9 @@ class Case {
 // The steps of one process, by its best sign of them.
 class Steps {
  public:
-  explicit Steps(const Process& process);
+  explicit Steps(const Process& process) : Steps(process, process.steps.best_sign()) {}
+  Steps(const Process& process, std::optional<StepSign> sign);
+  explicit Steps(std::span<const Beat> beginnings) : beats_(beginnings), marks_ends_(false) {}
 
   // Those whose marks lie in (begin, end).
   std::uint64_t between(Position begin, Position end) const { return before(end) - before(begin); }
@@ -82,6 +84,13 @@ class Steps {
   std::span<const Beat> beats_;
   bool marks_ends_ = true;
 };
+
+// For a script with no sign of steps: the turns of its outermost loop, by the blocks of the stack
+// that recurs least.
+std::vector<Beat> turns_of_a_loop(const Case& evidence, const Peak& peak);
+
+// Whether no backward pass ever ran its node, although nothing prevented one.
+bool is_never_used(const Case& evidence, const Saved& save, const Steps& steps);
 
 // Sums bytes by line.
 class SiteTally {

@@ -13,7 +13,7 @@ std::string place_of(const FailureReport& failure) {
                      : moment.phase == Phase::data  ? " while loading data"
                                                     : fmt::format(" in {}", name_of(moment.phase));
   if (moment.step && moment.phase != Phase::data) text += fmt::format(" of step {}", *moment.step);
-  if (failure.module && !failure.module->empty()) text += ", in " + *failure.module;
+  if (failure.module && !failure.module->empty()) text += ", in module " + *failure.module;
   if (failure.node) text += fmt::format(" ({})", *failure.node);
   return text;
 }

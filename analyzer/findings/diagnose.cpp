@@ -92,9 +92,10 @@ std::vector<Finding> diagnose(const Job& job, const Report& report) {
   }
   join_by_cause(findings);
   // Seconds and bytes cannot be weighed against each other. A limit comes first, then lost time.
+  // What is only for information keeps the order above, in which faults come before tuning.
   std::ranges::stable_sort(findings, std::greater{}, [](const Finding& finding) {
     return std::tuple(finding.severity, is_a_limit(finding), finding.seconds.has_value(),
-                      finding.seconds ? 0 : finding.bytes);
+                      finding.seconds || finding.severity == Severity::info ? 0 : finding.bytes);
   });
   std::vector<Finding> ordered;
   for (const Finding& leader : findings) {

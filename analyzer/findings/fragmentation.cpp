@@ -22,7 +22,7 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
   const bool caused_failure =
       failure != nullptr && post_mortem->free_blocks->total >= failure->requested / 4 &&
       failure->held.allocated + failure->requested <=
-          std::max(peak->memory.capacity.value_or(0) / 100 * 98, failure->held.reserved);
+          std::max(peak->memory.capacity.value_or(0) / 100 * 95, failure->held.reserved);
   FreeBlocks free;
   Bytes request = 0;
   if (caused_failure) {
@@ -61,16 +61,21 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
                                            human_bytes(failure->held.allocated + request)));
   }
 
+  if (peak->process->has_uncached_device_blocks) return std::nullopt;
   if (!evidence.predictor.recorded().has_expandable_segments &&
       free.on_other_streams < free.total / 2 + 1) {
     try {
-      const Prediction prediction =
-          evidence.predictor.predict(Change{.expandable_segments = true}, {});
+      const Prediction prediction = evidence.predictor.predict(
+          [&](Scenario& scenario) {
+            if (caused_failure && scenario.fatal_failure == nullptr) scenario.grant(*failure);
+            scenario.has_expandable_segments = scenario.is_edited[index(Space::device)] = true;
+          },
+          {});
       const Bytes before = caused_failure
                                ? std::max(peaks.reserved, failure->held.reserved + request)
                                : peaks.reserved;
       const Bytes after = peaks_in(prediction.after, Space::device).reserved;
-      if (after < before) {
+      if (after < before && (!caused_failure || after <= peak->memory.capacity.value_or(after))) {
         finding.fixes.push_back(
             {evidence.allocator_option("expandable_segments:True"),
              {{"device reserved", static_cast<double>(before), static_cast<double>(after)}},
@@ -78,7 +83,7 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
              "expandable_segments=true"});
       }
     } catch (const Refusal&) {
-      return std::nullopt;  // its figures are not those of the caching allocator
+      return std::nullopt;  // its blocks were not all seen
     }
   }
   if (free.on_other_streams > free.total / 2)

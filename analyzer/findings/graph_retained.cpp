@@ -8,25 +8,29 @@
 namespace pinscope::analyzer {
 namespace {
 
-// A graph that a later pass needs, as with two optimizers, is rightly kept for a step or two.
-bool is_stale(const Saved& save, const Steps& steps, Position peak) {
+// A graph that a later pass needs, as with two optimizers, is rightly kept for a step or two. An
+// evaluation makes no steps, so there a graph's age is in calls of the model, of which the last
+// one's is usually still in a variable.
+bool is_stale(const Case& evidence, const Saved& save, const Steps& steps, const Steps& calls,
+              Position peak) {
   const SaveLife& recorded = *save.recorded;
-  if (at(recorded.saved) > peak || save.released < peak) return false;
-  const std::uint64_t age = steps.between(at(recorded.saved), peak);
-  const bool runs_later = at(recorded.last_run.begin) > peak;
-  const bool runs_once = recorded.first_run.begin == recorded.last_run.begin;
-  if (runs_later) return !runs_once && age >= 3;
-  return age >= (steps.marks_ends() ? 1 : 2);
+  const Position saved = at(recorded.saved);
+  if (saved > peak || save.released < peak) return false;
+  const std::uint64_t age = steps.between(saved, peak);
+  if (at(recorded.last_run.begin) > peak)
+    return recorded.first_run.begin != recorded.last_run.begin && age >= 3;
+  return age >= (steps.marks_ends() ? 1 : 2) ||
+         (calls.between(saved, peak) >= 2 && is_never_used(evidence, save, steps));
 }
 
 // A tensor's storage is freed just after the graph that it was the last to refer to.
 std::optional<SourceLocation> holder_of(const Case& evidence, const Peak& peak, Position released) {
   const Life* holder = nullptr;
   for (const Life& life : evidence.lives()) {
-    if (life.process == peak.process->id && life.recorded->output_of != TextId::none &&
-        life.saved_from == 0 && life.recorded->ending != Ending::with_process &&
-        life.born < released && life.died > released &&
-        (holder == nullptr || life.died < holder->died)) {
+    if (life.process == peak.process->id && life.purpose == Purpose::activation &&
+        life.recorded->output_of != TextId::none && life.saved_from == 0 &&
+        life.recorded->ending != Ending::with_process && life.born < released &&
+        life.died > released && (holder == nullptr || life.died < holder->died)) {
       holder = &life;
     }
   }
@@ -35,8 +39,10 @@ std::optional<SourceLocation> holder_of(const Case& evidence, const Peak& peak, 
 
 std::optional<Finding> retained(const Case& evidence, const Peak& peak) {
   const Steps steps(*peak.process);
+  const std::vector<Beat> turns = turns_of_a_loop(evidence, peak);
+  const Steps calls = turns.empty() ? Steps(*peak.process, StepSign::model_call) : Steps(turns);
   std::set<std::size_t> lives;
-  std::set<std::uint64_t> from_steps;
+  std::set<std::pair<std::uint64_t, std::uint64_t>> from_steps;
   SiteTally sites;
   Bytes bytes = 0;
   Bytes never_run = 0;
@@ -44,13 +50,13 @@ std::optional<Finding> retained(const Case& evidence, const Peak& peak) {
   for (const Saved& save : evidence.saves()) {
     const Life& life = evidence.lives()[save.life];
     if (!peak.has(life) || life.purpose > Purpose::batch || life.context.phase == Phase::setup ||
-        !life.ended_with_graph || !is_stale(save, steps, at(peak.tick)) ||
+        !life.ended_with_graph || !is_stale(evidence, save, steps, calls, at(peak.tick)) ||
         !lives.insert(save.life).second) {
       continue;
     }
     bytes += life.requested;
     never_run += save.recorded->last_run.begin == 0 ? life.requested : 0;
-    from_steps.insert(steps.before(life.born));
+    from_steps.emplace(steps.before(life.born), calls.before(life.born));
     sites.add(save.recorded->saver.site, life.requested);
     if (released == 0) released = save.released;
   }
@@ -59,9 +65,9 @@ std::optional<Finding> retained(const Case& evidence, const Peak& peak) {
   Finding finding = evidence.about(peak);
   finding.severity = bytes >= kWorthAWarning ? Severity::warning : Severity::info;
   finding.bytes = bytes;
-  finding.message =
-      fmt::format("{} of the {} peak is saved by the graphs of {}", human_bytes(bytes),
-                  name_of(peak.memory.space), counted(from_steps.size(), "earlier step"));
+  finding.message = fmt::format(
+      "{} of the {} peak is saved by {}", human_bytes(bytes), name_of(peak.memory.space),
+      counted(from_steps.size(), "graph of an earlier batch", "graphs of earlier batches"));
   const std::optional<SourceLocation> saver = sites.largest(evidence.job);
   const std::optional<SourceLocation> holder = holder_of(evidence, peak, released);
   finding.where = holder ? holder : saver;
@@ -83,6 +89,8 @@ std::optional<Finding> retained(const Case& evidence, const Peak& peak) {
           const Position needed =
               std::max(at(save.recorded->saved), at(save.recorded->first_run.end));
           save.released = std::min(save.released, steps.end_after(needed));
+          if (is_never_used(evidence, save, steps))
+            save.released = std::min(save.released, calls.end_after(needed));
         }
         free_unsaved(scenario);
       }));

@@ -1,5 +1,7 @@
 // Graphs are built, save their tensors, and are dropped without ever running.
 
+#include <set>
+
 #include "analyzer/findings/detectors.h"
 #include "analyzer/report/describe.h"
 
@@ -20,45 +22,38 @@ std::optional<SourceLocation> call_of_the_model(const Job& job, const Life& life
 std::optional<Finding> unused(const Case& evidence, const Peak& peak) {
   const Steps steps(*peak.process);
   const Position last_step = steps.beats().empty() ? 0 : at(steps.beats().back().tick);
-  const bool was_cut_short =
-      evidence.report.run.exit_code != 0U || evidence.predictor.recorded().fatal_failure != nullptr;
-  const auto is_wasted = [&](const Saved& save) {
-    const Position saved = at(save.recorded->saved);
-    // A graph that is kept for good is another finding's, and one that a failure cut off is
-    // nobody's.
-    const bool is_kept = steps.between(saved, save.released) >= 2 ||
-                         (steps.marks_ends() && saved < last_step && save.released > last_step);
-    const bool was_cut_off =
-        was_cut_short && saved > last_step && save.released > evidence.lives().back().born;
-    // A checkpoint keeps its inputs in a node that is only there to hold them.
-    if (evidence.job.code[save.recorded->saver.node].starts_with("_NoopSaveInputs")) return false;
-    return save.recorded->process == peak.process->id && save.recorded->last_run.begin == 0 &&
-           !is_kept && !was_cut_off;
-  };
-  std::map<std::size_t, bool> only_wasted;
+  std::vector<bool> is_unused;
+  std::map<std::size_t, bool> only_unused;
+  std::set<std::size_t> dropped;
   for (const Saved& save : evidence.saves()) {
     const Life& life = evidence.lives()[save.life];
-    // What a checkpoint recomputes is saved by a graph of its own, and used by the first one.
-    const bool is_recomputed =
-        life.context.phase == Phase::backward && !save.recorded->saver.is_second_order;
-    if (peak.has(life) && life.purpose < Purpose::model_input &&
-        life.context.phase != Phase::setup && !is_recomputed) {
-      only_wasted.try_emplace(save.life, true).first->second &= is_wasted(save);
-    }
+    is_unused.push_back(save.recorded->process == peak.process->id &&
+                        is_never_used(evidence, save, steps));
+    if (!peak.has(life) || life.purpose >= Purpose::model_input ||
+        life.context.phase == Phase::setup)
+      continue;
+    only_unused.try_emplace(save.life, true).first->second &= is_unused.back();
+    // A training step's own graph that is kept for good is another finding's.
+    const Position saved = at(save.recorded->saved);
+    const bool is_kept = steps.between(saved, save.released) >= 2 ||
+                         (saved < last_step && save.released > last_step && steps.marks_ends());
+    if (!is_kept) dropped.insert(save.life);
   }
+  Bytes dropped_bytes = 0;
   std::vector<std::pair<Position, std::int64_t>> changes;
   const Life* largest = nullptr;
   Bytes total = 0;
-  for (const auto& [place, is_only_wasted] : only_wasted) {
+  for (const auto& [place, is_only_unused] : only_unused) {
     const Life& life = evidence.lives()[place];
-    if (!is_only_wasted) continue;
+    if (!is_only_unused) continue;
+    dropped_bytes += dropped.contains(place) ? life.requested : 0;
     changes.insert(changes.end(), {{life.saved_from, life.requested},
                                    {life.saved_until, -static_cast<std::int64_t>(life.requested)}});
     total += life.requested;
     if (largest == nullptr || life.requested > largest->requested) largest = &life;
   }
   const Bytes most = peak_of_sum(std::move(changes));
-  if (most < kWorthAWarning / 2) return std::nullopt;
+  if (std::min(most, dropped_bytes) < kWorthAWarning / 2) return std::nullopt;
 
   Finding finding = evidence.about(peak);
   const bool is_second_order = largest->context.phase == Phase::backward;
@@ -66,8 +61,8 @@ std::optional<Finding> unused(const Case& evidence, const Peak& peak) {
                                               ? "create_graph=False where no backward() follows"
                                               : "run this under torch.no_grad()",
                                           [&](Scenario& scenario) {
-                                            for (Saved& save : scenario.saves) {
-                                              if (is_wasted(save)) save.released = 0;
+                                            for (std::size_t i = 0; i < is_unused.size(); ++i) {
+                                              if (is_unused[i]) scenario.saves[i].released = 0;
                                             }
                                             free_unsaved(scenario);
                                           }));

@@ -61,6 +61,7 @@ std::optional<Fix> more_workers(const Case& evidence, LoaderId id, const Pace& p
       {"time", seconds_of(loader.looped),
        std::min(fastest * batches + alone * passes, seconds_of(loader.looped)), Effect::seconds});
   fix.whatif = change;
+  if (loader.is_iterable) fix.change += ", with the data set split by get_worker_info()";
   return fix;
 }
 
@@ -85,6 +86,10 @@ std::optional<Finding> starved(const Case& evidence, LoaderId id) {
   Finding finding = evidence.about(id);
   finding.seconds = described.wait_seconds;
   const bool is_in_transit = loader.waited_after_fetch > loader.waited / 2;
+  // A loop with next to nothing to do waits for any loader.
+  if (seconds_of(wait.waited) / static_cast<double>(loader.batches) <
+      (is_in_transit ? 0.005 : 0.002))
+    return std::nullopt;
   const bool is_reading = pace.computing < pace.fetch / 2;
   finding.message =
       fmt::format("the loop waited for data {} of the time, {} in all: {}",
@@ -122,6 +127,10 @@ std::optional<Finding> starved(const Case& evidence, LoaderId id) {
         "prepare the samples once and store them, or do it on the GPU", loader, pace, 0));
   }
 
+  if (loader.is_iterable)
+    finding.evidence.emplace_back(
+        "The data set is iterable: unless it splits itself, each worker delivers all of it.");
+
   const bool has_no_real_steps = evidence.report.run.mode == Mode::dry_run &&
                                  evidence.job[loader.process].computed[index(Space::device)] != 0;
   if (has_no_real_steps) {
@@ -129,7 +138,7 @@ std::optional<Finding> starved(const Case& evidence, LoaderId id) {
     finding.evidence.emplace_back(
         "In a dry run kernels take no time, so on a GPU the loop would wait less.");
   } else if (evidence.job[loader.process].steps.best_sign() == StepSign::batch &&
-             pace.step < pace.now / 100) {
+             (is_in_transit || pace.step < pace.now / 100)) {
     finding.severity = Severity::info;  // a loop that only reads can do nothing but wait
   }
   return finding;

@@ -15,11 +15,15 @@ void explain_loader(const Case& evidence, const Peak& peak, const Holding& worst
       evidence.job.ledger[peak.account].holders_at_peak, [&](const Holding& holder) {
         return holder.slot.loader == id && holder.allocated == worst.allocated;
       });
+  const Bytes over = worst.requested - std::bit_floor(worst.requested);
   const bool is_whole_batch = worst.requested >= evidence.job[id].in_use.requested / 10 * 9;
   finding.where = evidence.about(id).where;
   finding.evidence.push_back(fmt::format(
-      "Each {} {} is rounded up to a {} block. {} hold {}.", human_bytes(worst.requested),
-      is_whole_batch ? "batch" : "tensor of a batch", human_bytes(worst.allocated),
+      "Each {} {}{} is rounded up to a {} block. {} hold {}.", human_bytes(worst.requested),
+      is_whole_batch ? "batch" : "tensor of a batch",
+      over < worst.requested / 50 ? fmt::format(", just {} over a power of two,", human_bytes(over))
+                                  : "",
+      human_bytes(worst.allocated),
       settings.num_workers == 0
           ? "The batch in use and the next one"
           : fmt::format("{} x {} and the batch in use", counted(settings.num_workers, "worker"),
@@ -58,6 +62,7 @@ std::optional<Finding> find_pinned_rounding(const Case& evidence) {
   if (padding < kWorthAWarning || padding < whole / 5) return std::nullopt;
 
   Finding finding = evidence.about(*peak);
+  finding.severity = padding >= 4 * kWorthAWarning ? Severity::warning : Severity::info;
   finding.bytes = padding;
   finding.message =
       fmt::format("{} of {} pinned memory is padding", human_bytes(padding), human_bytes(whole));

@@ -27,14 +27,14 @@ std::optional<Finding> find_saved_tensors_dominate(const Case& evidence) {
   if (peak == nullptr) return std::nullopt;
   const Position moment = at(peak->tick);
   const Steps steps(*peak->process);
-  const bool was_cut_short = evidence.predictor.recorded().fatal_failure != nullptr;
+
   std::map<std::size_t, const SaveLife*> first_savers;
   for (const Saved& save : evidence.saves()) {
     const Life& life = evidence.lives()[save.life];
     const Position saved = at(save.recorded->saved);
     // What is saved and never used, or left from another step, has a simpler cure.
     const bool is_needed =
-        steps.between(saved, moment) == 0 && (save.recorded->last_run.begin != 0 || was_cut_short);
+        steps.between(saved, moment) == 0 && !is_never_used(evidence, save, steps);
     if (peak->has(life) && saved < moment && moment < std::min(save.released, life.died) &&
         is_needed && role_of(life.purpose, true) == Role::saved_for_backward) {
       first_savers.try_emplace(save.life, save.recorded);

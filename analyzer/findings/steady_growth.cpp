@@ -1,7 +1,5 @@
 // What one line has made, and the program still holds, grows from step to step.
 
-#include <set>
-
 #include "analyzer/findings/collected.h"
 #include "analyzer/findings/detectors.h"
 #include "analyzer/report/describe.h"
@@ -63,7 +61,7 @@ bool keeps_growing(const Series& series, std::size_t count) {
 }
 
 Finding described(const Case& evidence, const Source& source, const Series& series,
-                  const std::vector<Beat>& samples) {
+                  const Steps& of_loop, const std::vector<Beat>& samples) {
   const Bytes held = series.bytes[samples.size() - 1];
   const std::uint64_t steps = samples.back().number - samples.front().number;
   const Bytes each = (held - series.bytes[0]) / steps;
@@ -93,12 +91,11 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
         "purpose, look for a reference cycle.");
   }
   if (series.is_from_graphs) finding.shown_with = "graph-retained";
-  const Steps of_loop(process.worker_of ? evidence.job[process.worker_of->owner] : process);
   finding.fixes.push_back(evidence.fix_by(
       "keep a number or a running sum, not each tensor; or write them out as they come",
       [&](Scenario& scenario) {
         for (Life& life : scenario.lives) {
-          if (source_of(life) == source && life.context.phase != Phase::setup) {
+          if (source_of(life) == source) {
             scenario.end_early(life, of_loop.end_after(of_loop.end_after(life.born) + 0.5));
           }
         }
@@ -106,9 +103,9 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
   return finding;
 }
 
-std::optional<Finding> growth(const Case& evidence, const Process& process, StepSign sign,
+std::optional<Finding> growth(const Case& evidence, const Process& process, const Steps& steps,
                               const Collected& is_collected) {
-  const std::vector<Beat> samples = samples_of(evidence.job.history, process.beats[index(sign)]);
+  const std::vector<Beat> samples = samples_of(evidence.job.history, steps.beats());
   if (samples.size() < 3) return std::nullopt;
   const auto first_after = [&](Position position) {
     return std::ranges::partition_point(
@@ -143,7 +140,7 @@ std::optional<Finding> growth(const Case& evidence, const Process& process, Step
     }
   }
   return largest != nullptr
-             ? std::optional(described(evidence, largest->first, largest->second, samples))
+             ? std::optional(described(evidence, largest->first, largest->second, steps, samples))
              : std::nullopt;
 }
 
@@ -151,15 +148,19 @@ std::optional<Finding> growth(const Case& evidence, const Process& process, Step
 
 std::optional<Finding> find_steady_growth(const Case& evidence) {
   const Collected is_collected(evidence);
-  std::set<const Process*> processes;
-  for (const Peak* peak : evidence.compute_peaks()) processes.insert(peak->process);
   std::optional<Finding> worst;
-  for (const Process* process : processes) {
-    const std::optional<StepSign> sign = process->steps.best_sign();
-    if (sign) keep_worse(worst, growth(evidence, *process, *sign, is_collected));
+  for (const Peak* peak : evidence.compute_peaks()) {
+    const Process& process = *peak->process;
+    std::optional<Finding> found = growth(evidence, process, Steps(process), is_collected);
     // An evaluation after training makes no steps, and calls the model all the same.
-    if (!worst && sign < StepSign::model_call)
-      worst = growth(evidence, *process, StepSign::model_call, is_collected);
+    if (!found)
+      found = growth(evidence, process, Steps(process, StepSign::model_call), is_collected);
+    if (!found) {
+      found = growth(evidence, process, Steps(turns_of_a_loop(evidence, *peak)), is_collected);
+      // Without steps, the loop may as well be one that builds a data set.
+      if (found) found->severity = Severity::info;
+    }
+    keep_worse(worst, std::move(found));
   }
   return worst;
 }

@@ -79,6 +79,7 @@ struct BlockFacts : Holding {
   Tick saved_until = 0;
   Tick left_slot = 0;
   Tick became_gradient = 0;
+  Tick cast_from = 0;               // the birth of the block that it is a copy of, in another type
   std::uint32_t batch_serial = 0;   // counts the job's batches from 1, as they are dispatched
   TextId output_of = TextId::none;  // the type of its first autograd node
   TextId freed_in = TextId::none;   // the node that was running

@@ -53,6 +53,12 @@ void apply(const Where& where, const format::Copy& copy) {
   }
 }
 
+void apply(const Where& where, const format::Cast& cast) {
+  const BlockId target = find_block(where, cast.destination.value);
+  if (target != BlockId::none)
+    where.ledger()[target].cast_from = where.ledger()[find_block(where, cast.source.value)].born;
+}
+
 void apply(const Where& where, const format::Upload& upload) {
   const BlockId target = find_block(where, upload.destination.value);
   if (target != BlockId::none) pass_batch_on(where, upload.source.value, target);

@@ -70,6 +70,7 @@ void take_out_of_slot(ReplayState& replay, BatchId batch, bool is_delivered);
 // copies.cpp
 void apply(const Where& where, const format::Copy& copy);
 void apply(const Where& where, const format::Upload& upload);
+void apply(const Where& where, const format::Cast& cast);
 
 // loaders.cpp
 LoaderQueues* queues_of(const Where& where, std::uint32_t handle);

@@ -150,6 +150,7 @@ struct Loader {
   std::string start_method;
   std::string container;  // the data set's longest, of Python objects
   std::uint64_t objects = 0;
+  bool is_iterable = false;
 
   std::map<std::pair<std::uint32_t, std::uint32_t>, BatchPeaks> slots;  // by worker and slot
   BatchPeaks in_use;

@@ -183,6 +183,7 @@ void apply(const Where& where, const format::LoaderSource& source) {
     loader.start_method = source.start_method;
     loader.container = source.container;
     loader.objects = source.objects;
+    loader.is_iterable = source.is_iterable;
   }
 }
 

@@ -17,8 +17,10 @@ class BatchShapes {
     for (const Life& life : scenario.lives) {
       if (life.purpose == Purpose::parameter) weights_.insert(life.requested);
     }
-    for (const Life& life : scenario.lives) {
-      if (life.purpose == Purpose::activation && !is_cast_weight(life))
+    find_casts_of_weights();
+    for (std::size_t i = 0; i < scenario.lives.size(); ++i) {
+      const Life& life = scenario.lives[i];
+      if (life.purpose == Purpose::activation && !casts_of_weights_.contains(i))
         activations_.insert(life.requested);
     }
     for (const Saved& save : scenario.saves) {
@@ -30,6 +32,7 @@ class BatchShapes {
     const Life& life = scenario_.lives[place];
     if (life.slot.loader != LoaderId::none)
       return std::ranges::count(loaders_, life.slot.loader) != 0;
+    if (casts_of_weights_.contains(place)) return false;
     // Without a loader, what setup made for the model or the loss to read is the batch itself.
     if (life.context.phase == Phase::setup) {
       return loaders_.empty() && !sliced_.contains(place) &&
@@ -37,14 +40,13 @@ class BatchShapes {
               (life.purpose == Purpose::unknown && life.saved_from != 0));
     }
     switch (life.purpose) {
-      case Purpose::activation:
-        return !is_cast_weight(life);
       case Purpose::backward_temporary:
-        return !is_gradient_of_weight(life);
+        return !is_gradient(life) && !has_only_a_weights_size(life);
       case Purpose::unknown:
       case Purpose::packed:
       case Purpose::offloaded:
         return !has_only_a_weights_size(life);
+      case Purpose::activation:
       case Purpose::model_input:
       case Purpose::batch:
         return true;
@@ -54,29 +56,30 @@ class BatchShapes {
   }
 
  private:
-  std::string_view node(const Life& life, TextId BlockFacts::* which) const {
-    return life.recorded != nullptr ? std::string_view(scenario_.job.code[life.recorded->*which])
-                                    : "";
-  }
-
-  bool has_a_weights_size(const Life& life) const {
-    return weights_.contains(life.requested) || weights_.contains(2 * life.requested);
-  }
   bool has_only_a_weights_size(const Life& life) const {
-    return has_a_weights_size(life) && !activations_.contains(life.requested);
+    return (weights_.contains(life.requested) || weights_.contains(2 * life.requested)) &&
+           !activations_.contains(life.requested);
   }
 
-  // As autocast makes.
-  bool is_cast_weight(const Life& life) const {
-    return weights_.contains(2 * life.requested) &&
-           node(life, &BlockFacts::output_of) == "ToCopyBackward0";
+  // One that is added to an existing gradient never becomes one itself.
+  bool is_gradient(const Life& life) const {
+    return life.purpose == Purpose::gradient ||
+           (life.recorded != nullptr && weights_.contains(life.requested) &&
+            scenario_.job.code[life.recorded->freed_in] == "AccumulateGrad");
   }
 
-  bool is_gradient_of_weight(const Life& life) const {
-    const std::string_view freed_in = node(life, &BlockFacts::freed_in);
-    return has_only_a_weights_size(life) ||
-           (has_a_weights_size(life) &&
-            (freed_in == "AccumulateGrad" || freed_in == "ToCopyBackward0"));
+  // Under autocast: a weight's copy, and the gradient that is computed for that copy.
+  void find_casts_of_weights() {
+    for (std::size_t i = 0; i < scenario_.recorded_lives; ++i) {
+      const Life& copy = scenario_.lives[i];
+      const std::optional<std::size_t> source = scenario_.life_born_at(copy.recorded->cast_from);
+      if (!source) continue;
+      const Purpose purpose = scenario_.lives[*source].purpose;
+      if (purpose == Purpose::parameter || purpose == Purpose::buffer ||
+          casts_of_weights_.contains(*source))
+        casts_of_weights_.insert(i);
+      if (is_gradient(copy)) casts_of_weights_.insert(*source);
+    }
   }
 
   const Scenario& scenario_;
@@ -84,6 +87,7 @@ class BatchShapes {
   std::set<Bytes> weights_;
   std::set<Bytes> activations_;
   std::set<std::size_t> sliced_;
+  std::set<std::size_t> casts_of_weights_;
 };
 
 // A CUDA reduction takes a staging buffer and then its semaphores, and frees both at once. The
@@ -108,6 +112,10 @@ Bytes scaled(Bytes bytes, double factor) {
 }  // namespace
 
 void scale_batch(Scenario& scenario, double factor, std::span<const LoaderId> loaders) {
+  if (scenario.job.run.streams == 0)
+    throw Refusal(
+        "a snapshot does not say which tensors grow with the batch; record the job with pinscope "
+        "run");
   const BatchShapes shapes(scenario, loaders);
   std::vector<bool> grows(scenario.lives.size());
   std::vector<bool> is_staging(scenario.lives.size());

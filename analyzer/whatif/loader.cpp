@@ -208,6 +208,8 @@ class LoaderEdit {
   }
 
   void state_assumptions() {
+    if (loader_.is_iterable && new_.workers != old_.workers)
+      scenario_.assume("The iterable data set divides its samples among the workers itself.");
     if (new_.workers == 0) return;
     const bool kept_up = old_.workers != 0 && steady_wait(scenario_.job, id_).keeps_up();
     scenario_.assume(fmt::format(

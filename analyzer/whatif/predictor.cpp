@@ -49,21 +49,6 @@ void multiply(MemoryReport& memory, double factor) {
   memory.by_range.clear();
 }
 
-// The request that failed is a block like any other, and nothing after it says anything.
-void cut_at_failure(Scenario& scenario) {
-  const Failure& failure = *scenario.fatal_failure;
-  const auto memory =
-      std::ranges::find(scenario.memories, failure.accounts[kWhole], &Memory::account);
-  Life request = {{.context = failure.context, .process = failure.moment.process}};
-  request.purpose = failure.context.phase == Phase::backward    ? Purpose::backward_temporary
-                    : failure.context.phase == Phase::optimizer ? Purpose::optimizer_temporary
-                    : failure.context.phase == Phase::setup     ? Purpose::parameter
-                                                                : Purpose::activation;
-  request.memory = memory - scenario.memories.begin();
-  request.space = Space::device;
-  scenario.add(request, Space::device, failure.requested, at(failure.tick), at(failure.tick) + 0.5);
-}
-
 void check_is_supported(const Job& job) {
   for (const Process& process : job.processes) {
     for (const auto& [hook, reason] : process.blind_hooks) {
@@ -204,7 +189,7 @@ Prediction Predictor::predict(const std::function<void(Scenario&)>& edit,
                               const Options& options) const {
   check_is_supported(job_);
   Scenario scenario = recorded_;
-  if (scenario.fatal_failure != nullptr) cut_at_failure(scenario);
+  if (scenario.fatal_failure != nullptr) scenario.grant(*scenario.fatal_failure);
   edit(scenario);
   const bool with_host = options.with_host && job_.run.streams != 0;
   std::array<bool, kSpaceCount> spaces = scenario.is_edited;

@@ -62,10 +62,8 @@ Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memor
   find_graph_ends(lives);
 
   for (const SaveLife& save : job.history.saves) {
-    const auto life = std::ranges::lower_bound(lives, at(save.block), {}, &Life::born);
-    if (life == lives.end() || life->born != at(save.block)) continue;
-    saves.push_back(
-        {&save, static_cast<std::size_t>(life - lives.begin()), save.bytes, at(save.released)});
+    if (const auto life = life_born_at(save.block))
+      saves.push_back({&save, *life, save.bytes, at(save.released)});
   }
   std::ranges::sort(saves, {}, [](const Saved& save) { return save.recorded->saved; });
 
@@ -74,6 +72,27 @@ Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memor
       is_fatal(job, job.failures.back())) {
     fatal_failure = &job.failures.back();
   }
+}
+
+std::optional<std::size_t> Scenario::life_born_at(Tick tick) const {
+  if (tick == 0) return std::nullopt;
+  const std::span recorded(lives.data(), recorded_lives);
+  const auto life = std::ranges::lower_bound(recorded, at(tick), {}, &Life::born);
+  if (life == recorded.end() || life->born != at(tick)) return std::nullopt;
+  return life - recorded.begin();
+}
+
+void Scenario::grant(const Failure& failure) {
+  const Context& context = failure.context;
+  Life request = {{.context = context, .process = failure.moment.process}};
+  request.purpose = context.phase == Phase::backward    ? Purpose::backward_temporary
+                    : context.phase == Phase::optimizer ? Purpose::optimizer_temporary
+                    : context.phase == Phase::forward   ? Purpose::activation
+                                                        : job.code[context.stack].purpose;
+  request.memory =
+      std::ranges::find(memories, failure.accounts[kWhole], &Memory::account) - memories.begin();
+  request.space = failure.space;
+  add(request, failure.space, failure.requested, at(failure.tick), at(failure.tick) + 0.5);
 }
 
 std::size_t Scenario::host_memory(ProcessId process, Space space) {

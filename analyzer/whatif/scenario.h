@@ -43,6 +43,11 @@ class Refusal : public std::runtime_error {
 struct Scenario {
   explicit Scenario(const Job& recorded);
 
+  std::optional<std::size_t> life_born_at(Tick tick) const;
+
+  // The request that failed, as a block like any other.
+  void grant(const Failure& failure);
+
   // It is made if the process's host has none yet.
   std::size_t host_memory(ProcessId process, Space space);
 

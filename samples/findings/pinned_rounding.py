@@ -11,9 +11,11 @@ from torch.utils.data import DataLoader, TensorDataset
 
 side = 2048 if "--control" in sys.argv else 2050
 batch_size = 3 if "--fix" in sys.argv else 4
-images = torch.zeros(1, side, side, dtype=torch.uint8).expand(12 * batch_size, -1, -1)
+images = torch.zeros(1, side, side, dtype=torch.uint8).expand(14 * batch_size, -1, -1)
 
-loader = DataLoader(TensorDataset(images), batch_size, num_workers=2, pin_memory=True)
+loader = DataLoader(
+    TensorDataset(images), batch_size, num_workers=2, prefetch_factor=4, pin_memory=True
+)
 for (batch,) in loader:
     batch.cuda(non_blocking=True)
     time.sleep(0.15)  # stands for a training step

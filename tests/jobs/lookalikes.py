@@ -9,6 +9,7 @@ import sys
 import torch
 from oracle import DEVICE, finish
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 
 def network(width=1024, depth=2):
@@ -108,6 +109,43 @@ def undetached_hidden_state():
     for _ in range(8):
         hidden = model(hidden)
         hidden.mean().backward(retain_graph=True)
+
+
+def summed_validation_loss():
+    model = network()
+    optimizer = torch.optim.SGD(model.parameters())
+    for _ in range(2):
+        for _ in range(3):
+            train(model)
+            optimizer.step()
+        total = 0
+        for _ in range(6):
+            total += model(batch()).mean()
+
+
+def sum_in_a_bare_loop():
+    weight, total = batch(1024).requires_grad_(), 0
+    for _ in range(8):
+        total = total + (batch() @ weight).tanh().sum()
+
+
+def preloaded_batches():
+    model = network()
+    data = TensorDataset(torch.zeros(1, 1024).expand(12 * 2048, -1))
+    batches = [
+        x.to(DEVICE)
+        for (x,) in DataLoader(data, sampler=torch.arange(len(data)).split(2048), batch_size=None)
+    ]
+    for x in batches * 2:
+        model(x).mean().backward()
+
+
+def views_of_a_few_large_batches():
+    model, corners = network(), []
+    data = TensorDataset(torch.zeros(1, 1024).expand(6 * 4096, -1))
+    for (x,) in DataLoader(data, sampler=torch.arange(len(data)).split(4096), batch_size=None):
+        model(x.to(DEVICE)).mean().backward()
+        corners.append(x[0, :2])
 
 
 def inference_with_gradients():

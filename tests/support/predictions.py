@@ -35,6 +35,7 @@ TRIALS = [
     Trial("transformer", "batch_size=64"),
     Trial("transformer", "batch_size=2"),
     Trial("transformer amp=on", "batch_size=48"),
+    Trial("transformer amp=on batch_size=2", "batch_size=32"),
     Trial("cnn", "batch_size=40"),
     Trial("gnn", "batch_size=5"),
     Trial("transformer", "offload=all", ("device", "pinned")),

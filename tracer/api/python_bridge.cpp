@@ -91,8 +91,9 @@ PINSCOPE_EXPORTED u32 pinscope_bridge_open_loader(const char* name, u32 identity
 }
 
 PINSCOPE_EXPORTED void pinscope_bridge_loader_source(u32 loader, const char* start_method,
-                                                     const char* container, u64 objects) {
-  record(format::LoaderSource{loader, start_method, container, objects});
+                                                     const char* container, u64 objects,
+                                                     int is_iterable) {
+  record(format::LoaderSource{loader, start_method, container, objects, is_iterable != 0});
 }
 
 PINSCOPE_EXPORTED void pinscope_bridge_resources(u64 descriptors, u64 descriptor_limit,

@@ -1,5 +1,5 @@
-// Operators that copy a tensor to another space. They tie the copy to its source, and so to that
-// source's batch. Their optional arguments are small, and are passed on as words.
+// Operators that copy a tensor to another space or type. They tie the copy to its source, and so to
+// that source's batch. Their optional arguments are small, and are passed on as words.
 
 #include "tracer/hooks/hook.h"
 #include "tracer/hooks/torch_layout.h"
@@ -27,8 +27,10 @@ PINSCOPE_HOOK(Tensor*, to_copy)
   if (Recording recording{}) {
     const Storage from = storage_of(recording, source->impl);
     const Storage to = storage_of(recording, result->impl);
-    if (from.address != 0 && to.address != 0 && from.device_type == kCpuDevice &&
-        to.device_type == kCudaDevice) {
+    if (from.address == 0 || to.address == 0) return result;
+    if (from.device_type == to.device_type) {
+      recording.write(format::Cast{{from.address}, {to.address}});
+    } else if (from.device_type == kCpuDevice && to.device_type == kCudaDevice) {
       recording.write(format::Upload{{from.address}, {to.address}});
     }
   }

@@ -87,20 +87,19 @@ def _on_loader_made(loader: Any, *_: Any) -> None:
 @harmless
 def _on_iterator_made(iterator: Any, loader: Any, *_: Any) -> None:
     slots = _open(iterator, loader)
+    method, objects, container = "", 0, ""
     if loader.num_workers:
         report_resources()
         # Asking in another way would fix the method, and make the job's own choice fail.
         context = loader.multiprocessing_context or multiprocessing
-        method = context.get_start_method(allow_none=True)
+        method = context.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
         objects, container = longest_container(loader.dataset)
-        bridge.loader_source(
-            slots.handle,
-            bridge.encode(method or multiprocessing.get_all_start_methods()[0]),
-            bridge.encode(container),
-            objects,
-        )
     else:
         bridge.resources(0, 0, 0, 0, len(os.sched_getaffinity(0)))
+    is_iterable = loader._dataset_kind == dataloader._DatasetKind.Iterable
+    bridge.loader_source(
+        slots.handle, bridge.encode(method), bridge.encode(container), objects, is_iterable
+    )
 
 
 @harmless
