@@ -59,7 +59,7 @@ std::optional<Finding> find_pinned_rounding(const Case& evidence) {
   if (peak == nullptr) return std::nullopt;
   const Bytes padding = peak->of(Role::rounding);
   const Bytes whole = peak->memory.peaks.allocated;
-  if (padding < kWorthAWarning || padding < whole / 5) return std::nullopt;
+  if (padding < kWorthAWarning || padding < whole / 10 * 3) return std::nullopt;
 
   Finding finding = evidence.about(*peak);
   finding.severity = padding >= 4 * kWorthAWarning ? Severity::warning : Severity::info;
