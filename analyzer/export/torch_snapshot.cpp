@@ -54,7 +54,8 @@ std::map<std::uint32_t, Device> devices_of(const Job& job, const std::vector<boo
       if (life.accounts != share.accounts) continue;
       device.blocks.push_back(&life);
       device.end = std::max(device.end, life.born);
-      if (!highest.first)
+      // Where no segments are known, each block is its own.
+      if (!highest.first || fullest->has_unseen_segments)
         device.segments.push_back({.address = life.address,
                                    .bytes = life.allocated,
                                    .born = {life.born, life.born_time},

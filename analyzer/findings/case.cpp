@@ -171,7 +171,7 @@ std::vector<Beat> turns_of_a_loop(const Case& evidence, const Peak& peak) {
   if (peak.process->steps.best_sign()) return {};
   std::map<StackId, std::vector<Beat>> by_stack;
   for (const Life& life : evidence.lives()) {
-    if (!peak.has(life)) continue;
+    if (!peak.has(life) || life.purpose > Purpose::batch) continue;
     std::vector<Beat>& beats = by_stack[life.context.stack];
     beats.push_back({{life.recorded->born, life.recorded->born_time}, beats.size() + 1});
   }

@@ -108,7 +108,7 @@ PostMortem of_failure(const Job& job) {
       *std::ranges::find(job.memories, failure.accounts[kWhole], &Memory::account);
   const AccountId account = failure.accounts[kProcess];
   post_mortem.memory = {held_at(job, memory, kProcess, account, failure.tick)};
-  if (failure.space == Space::device) {
+  if (failure.space == Space::device && !job[failure.moment.process].has_unseen_segments) {
     // The failure's stream is not recorded. It is most likely that of the block before.
     const BlockLife* latest = nullptr;
     for (const BlockLife& life : job.history.blocks) {

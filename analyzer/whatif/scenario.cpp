@@ -67,7 +67,9 @@ Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memor
   }
   std::ranges::sort(saves, {}, [](const Saved& save) { return save.recorded->saved; });
 
-  has_expandable_segments = std::ranges::any_of(job.history.segments, &SegmentLife::is_mapped);
+  // An old PyTorch maps their pages by a way that has no hook.
+  has_expandable_segments = std::ranges::any_of(job.history.segments, &SegmentLife::is_mapped) ||
+                            std::ranges::any_of(job.processes, &Process::has_unseen_segments);
   if (!job.failures.empty() && job.failures.back().space == Space::device &&
       is_fatal(job, job.failures.back())) {
     fatal_failure = &job.failures.back();

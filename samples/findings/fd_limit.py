@@ -24,6 +24,13 @@ if "--control" not in sys.argv:
 if "--fix" in sys.argv:
     torch.multiprocessing.set_sharing_strategy("file_system")
 
-loader = DataLoader(Records(), batch_size=4, num_workers=1, prefetch_factor=1, timeout=5)
+loader = DataLoader(
+    Records(),
+    batch_size=4,
+    num_workers=1,
+    prefetch_factor=1,
+    timeout=5,
+    multiprocessing_context="fork",
+)
 for batch in loader:
     batch["feature_0"].sum()

@@ -26,7 +26,12 @@ class Molecules(Dataset[Tensor]):
 
 
 model = torch.nn.Linear(16, 1)
-loader = DataLoader(Molecules(), batch_size=4, num_workers=4 if "--fix" in sys.argv else 1)
+loader = DataLoader(
+    Molecules(),
+    batch_size=4,
+    num_workers=4 if "--fix" in sys.argv else 1,
+    multiprocessing_context="fork",
+)
 for batch in loader:
     model(batch).sum().backward()
     time.sleep(0.06)  # stands for a larger model

@@ -14,7 +14,12 @@ batch_size = 3 if "--fix" in sys.argv else 4
 images = torch.zeros(1, side, side, dtype=torch.uint8).expand(14 * batch_size, -1, -1)
 
 loader = DataLoader(
-    TensorDataset(images), batch_size, num_workers=2, prefetch_factor=4, pin_memory=True
+    TensorDataset(images),
+    batch_size,
+    num_workers=2,
+    prefetch_factor=4,
+    pin_memory=True,
+    multiprocessing_context="fork",
 )
 for (batch,) in loader:
     batch.cuda(non_blocking=True)

@@ -33,7 +33,14 @@ def collate(samples: list[tuple[Tensor, ...]]) -> Any:
 
 
 data = TensorDataset(torch.zeros(1, 512, 512).expand(48, -1, -1))
-loader = DataLoader(data, batch_size=4, num_workers=2, collate_fn=collate, pin_memory=True)
+loader = DataLoader(
+    data,
+    batch_size=4,
+    num_workers=2,
+    collate_fn=collate,
+    pin_memory=True,
+    multiprocessing_context="fork",
+)
 for batch in loader:
     batch["fields"].cuda(non_blocking=True).sum()
     time.sleep(0.03)  # stands for a training step

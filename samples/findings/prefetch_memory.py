@@ -23,7 +23,9 @@ class Images(Dataset[Tensor]):
         return torch.zeros(1, 1).expand(side, side)
 
 
-loader = DataLoader(Images(), batch_size=4, num_workers=2, prefetch_factor=depth)
+loader = DataLoader(
+    Images(), batch_size=4, num_workers=2, prefetch_factor=depth, multiprocessing_context="fork"
+)
 for batch in loader:
     batch.sum()
     time.sleep(0.15)  # stands for a training step

@@ -14,7 +14,9 @@ from torch.utils.data import DataLoader, TensorDataset
 workers, depth = (4, 1) if "--fix" in sys.argv else (4, 4)
 data = TensorDataset(torch.zeros(1, 512, 1024).expand(4 * 20, -1, -1))
 
-loader = DataLoader(data, batch_size=4, num_workers=workers, prefetch_factor=depth)
+loader = DataLoader(
+    data, batch_size=4, num_workers=workers, prefetch_factor=depth, multiprocessing_context="fork"
+)
 for (batch,) in loader:
     batch.sum()
     time.sleep(0.1)  # stands for a training step
