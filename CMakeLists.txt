@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pinscope VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PINSCOPE_TESTS "Build the tests" ON)
+option(PINSCOPE_TRAINER "Build pinscope-train, which needs LibTorch" ON)
 
 include(cmake/Project.cmake)
 
@@ -18,6 +19,12 @@ add_subdirectory(dryrun)
 add_subdirectory(analyzer)
 add_subdirectory(cli)
 
+if(PINSCOPE_TRAINER OR PINSCOPE_TESTS)
+  include(cmake/LibTorch.cmake)
+endif()
+if(PINSCOPE_TRAINER)
+  add_subdirectory(trainer)
+endif()
 if(PINSCOPE_TESTS)
   enable_testing()
   add_subdirectory(tests)

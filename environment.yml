@@ -17,8 +17,10 @@ dependencies:
   - fmt=12.2
   - gtest=1.17
   - gmock=1.17
+  - libsqlite=3.54
   - nlohmann_json=3.12
   - tsl_robin_map=1.4
+  - yaml-cpp=0.8
   - zstd=1.5.7
   - zstd-static=1.5.7
   # Only the headers of these are used: nothing links to CUDA.
@@ -35,5 +37,6 @@ dependencies:
       - pytest==9.0.*
       - pytest-xdist==3.8.*
       - jsonschema==4.25.*
+      - ase==3.30.*
       - mypy==1.19.*
       - ruff==0.14.*

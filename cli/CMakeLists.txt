@@ -35,6 +35,7 @@ add_library(pinscope_cli STATIC
   typed_values.cpp)
 target_link_libraries(pinscope_cli PUBLIC pinscope_analyzer PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(pinscope_cli PUBLIC PINSCOPE_VERSION="${PROJECT_VERSION}")
+pinscope_compile_by_folder(pinscope_cli)
 
 add_executable(pinscope main.cpp)
 target_link_libraries(pinscope PRIVATE pinscope_cli)
@@ -43,7 +44,7 @@ target_include_directories(pinscope SYSTEM PRIVATE
   $<TARGET_PROPERTY:CLI11::CLI11,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_options(pinscope PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(pinscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PINSCOPE_BIN_DIR})
-pinscope_bundle_libraries(pinscope)
+pinscope_bundle_libraries(pinscope deps)
 
 pinscope_copy_files(pinscope-doctor-probe doctor/ ${PINSCOPE_LIB_DIR}/doctor *.py)
 add_dependencies(pinscope-product pinscope pinscope-doctor-probe)

@@ -1,9 +1,10 @@
 file(REMOVE_RECURSE ${DESTINATION})
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAM} RESOLVED_DEPENDENCIES_VAR libraries
-  PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread))\\.so"
+  PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|sqlite3|c10.*|torch.*))\\.so"
   POST_EXCLUDE_REGEXES "^/(usr/)?lib")
 file(MAKE_DIRECTORY ${DESTINATION})
 foreach(library IN LISTS libraries)
   cmake_path(GET library FILENAME name)
-  file(COPY_FILE ${library} ${DESTINATION}/${name})
+  execute_process(COMMAND ${CMAKE_STRIP} --strip-debug -o ${DESTINATION}/${name} ${library}
+    COMMAND_ERROR_IS_FATAL ANY)
 endforeach()

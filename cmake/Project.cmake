@@ -16,11 +16,11 @@ if(PINSCOPE_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${PINSCOPE_CCACHE})
 endif()
 
+set(PINSCOPE_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_library(pinscope_options INTERFACE)
 target_include_directories(pinscope_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(pinscope_options INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers
-  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  ${PINSCOPE_WARNINGS} -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 # Declarations only: no part of pinscope links to CUDA.
 find_path(PINSCOPE_CUDA_INCLUDE_DIR cuda_runtime_api.h REQUIRED
@@ -54,11 +54,27 @@ function(pinscope_copy_files target folder destination pattern)
   add_custom_target(${target} ALL DEPENDS ${files})
 endfunction()
 
-# Copies the shared libraries that a program needs, other than the system's, to lib/pinscope/deps.
-function(pinscope_bundle_libraries target)
+# Copies the shared libraries that a program needs, other than LibTorch and those that every system
+# has, to a folder in lib/pinscope. Any further arguments are more folders for it to search.
+function(pinscope_bundle_libraries target folder)
   add_custom_command(TARGET ${target} POST_BUILD VERBATIM
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${target}>
-            -DDESTINATION=${PINSCOPE_LIB_DIR}/deps -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
+            -DDESTINATION=${PINSCOPE_LIB_DIR}/${folder} -DCMAKE_OBJDUMP=${CMAKE_OBJDUMP}
+            -DCMAKE_STRIP=${CMAKE_STRIP}
             -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/BundleLibraries.cmake)
-  pinscope_set_rpath(${target} "$ORIGIN/../lib/pinscope/deps")
+  string(JOIN : rpath "$ORIGIN/../lib/pinscope/${folder}" ${ARGN})
+  pinscope_set_rpath(${target} "${rpath}")
+endfunction()
+
+# Compiles each folder of a target as one file, as most of a small file's time goes to its headers.
+# So two files of a folder cannot use one name for two private things. Call it last.
+function(pinscope_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
 endfunction()

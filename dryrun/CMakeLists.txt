@@ -59,6 +59,10 @@ set_target_properties(pinscope-dryrun PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${output}
   LINK_DEPENDS "${exports};${aliases}")
 pinscope_set_rpath(pinscope-dryrun "")
+pinscope_compile_by_folder(pinscope-dryrun)
+# Some of these declare a call otherwise than CUDA's headers, which others include.
+file(GLOB api api/*.cpp)
+set_source_files_properties(${api} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(library $<TARGET_FILE_NAME:pinscope-dryrun>)
 add_custom_command(TARGET pinscope-dryrun POST_BUILD

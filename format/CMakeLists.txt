@@ -12,3 +12,4 @@ add_library(pinscope_format STATIC
 target_link_libraries(pinscope_format
   PUBLIC pinscope_format_writer pinscope_fmt
   PRIVATE ${PINSCOPE_ZSTD_LIBRARY} Threads::Threads)
+pinscope_compile_by_folder(pinscope_format)

@@ -11,12 +11,6 @@
 namespace pinscope::analyzer {
 namespace {
 
-struct ModuleDefinition {
-  std::uint32_t class_name = 0;
-  std::uint32_t model = 0;  // 0 until the bootstrap has named it
-  std::string path;
-};
-
 // "N5torch8autograd9generated12MulBackward0E" is shown as "MulBackward0".
 std::string node_name_of(const std::string& type_name) {
   if (!type_name.starts_with("N") || !type_name.ends_with("E")) return type_name;
@@ -31,6 +25,12 @@ std::string node_name_of(const std::string& type_name) {
 }
 
 }  // namespace
+
+struct ModuleDefinition {
+  std::uint32_t class_name = 0;
+  std::uint32_t model = 0;  // 0 until the bootstrap has named it
+  std::string path;
+};
 
 struct CodeLoader::Definitions {
   std::vector<ModuleDefinition> modules = std::vector<ModuleDefinition>(1);

@@ -16,7 +16,7 @@
 namespace pinscope::analyzer {
 namespace {
 
-using Json = nlohmann::json;
+using ParsedJson = nlohmann::json;
 
 constexpr std::size_t kLargestReport = 256 << 20;
 constexpr int kDeepestNesting = 32;
@@ -26,27 +26,27 @@ struct NotAReport : std::runtime_error {
 };
 
 // Null if it is absent.
-const Json& field(const Json& object, std::string_view key) {
-  static const Json kNull;
+const ParsedJson& field(const ParsedJson& object, std::string_view key) {
+  static const ParsedJson kNull;
   const auto found = object.find(key);
   return found == object.end() ? kNull : *found;
 }
 
-std::optional<Bytes> count_in(const Json& object, std::string_view key) {
-  const Json& value = field(object, key);
+std::optional<Bytes> count_in(const ParsedJson& object, std::string_view key) {
+  const ParsedJson& value = field(object, key);
   if (value.is_null()) return std::nullopt;
   if (!value.is_number() || value.get<double>() < 0 || value.get<double>() >= 0x1p62)
     throw NotAReport(fmt::format("its {} is not a count", key));
   return value.get<Bytes>();
 }
 
-std::string text_in(const Json& object, std::string_view key) {
-  const Json& value = field(object, key);
+std::string text_in(const ParsedJson& object, std::string_view key) {
+  const ParsedJson& value = field(object, key);
   return value.is_string() ? value.get<std::string>() : "";
 }
 
 // Two checkouts of one project are in different folders.
-SourceLocation location_in(const Json& object, const std::string& folder) {
+SourceLocation location_in(const ParsedJson& object, const std::string& folder) {
   std::string file = text_in(object, "file");
   if (const std::size_t at = file.rfind("-packages/"); at != std::string::npos) {
     file.erase(0, file.find('/', at) + 1);
@@ -57,7 +57,7 @@ SourceLocation location_in(const Json& object, const std::string& folder) {
           text_in(object, "source")};
 }
 
-void add_memory(const Json& memory, const std::string& folder, Summary& summary) {
+void add_memory(const ParsedJson& memory, const std::string& folder, Summary& summary) {
   std::size_t place = 0;
   while (place < kSpaceCount && name_of(static_cast<Space>(place)) != text_in(memory, "space"))
     ++place;
@@ -74,14 +74,14 @@ void add_memory(const Json& memory, const std::string& folder, Summary& summary)
   if (space.is_used && reserved <= space.reserved) return;
   space = {reserved != 0U, count_in(memory, "peak_allocated_bytes"), reserved, roles,
            space.most_by_role};
-  for (const Json& module : field(memory, "by_module"))
+  for (const ParsedJson& module : field(memory, "by_module"))
     space.by_module[text_in(module, "name")] += count_in(module, "bytes").value_or(0);
-  for (const Json& site : field(memory, "top_sites"))
+  for (const ParsedJson& site : field(memory, "top_sites"))
     space.sites.push_back({location_in(site, folder), count_in(site, "bytes").value_or(0)});
   if (space.sites.size() >= kTopSites) space.largest_unlisted_site = space.sites.back().bytes;
 }
 
-void add_queues(const Json& loader, Summary& summary) {
+void add_queues(const ParsedJson& loader, Summary& summary) {
   const Bytes workers = count_in(loader, "num_workers").value_or(0);
   if (workers == 0) return;
   const Bytes batches = workers * count_in(loader, "prefetch_factor").value_or(1) + 2;
@@ -95,7 +95,7 @@ void add_queues(const Json& loader, Summary& summary) {
       std::max(cpu.with_full_queues, cpu.reserved.value_or(0)) + (workers - 1) * batch;
 }
 
-std::optional<std::string> why_unfinished(const Json& run) {
+std::optional<std::string> why_unfinished(const ParsedJson& run) {
   if (const auto signal = count_in(run, "signal"))
     return fmt::format("the job was ended by signal {}", *signal);
   if (const auto code = count_in(run, "exit_code"); code > 0U)
@@ -104,20 +104,20 @@ std::optional<std::string> why_unfinished(const Json& run) {
   return std::nullopt;
 }
 
-Summary summary_of(const Json& report) {
+Summary summary_of(const ParsedJson& report) {
   if (!report.is_object() || !field(report, "memory").is_array() || !count_in(report, "schema"))
     throw NotAReport("it has no schema and memory[]");
   if (count_in(report, "schema") > 1U)
     throw NotAReport(
         fmt::format("it has schema {}, of a later pinscope", *count_in(report, "schema")));
-  const Json& run = field(report, "run");
+  const ParsedJson& run = field(report, "run");
   const std::string folder = text_in(run, "folder");
   Summary summary = {text_in(run, "mode"), text_in(run, "torch_version"), why_unfinished(run)};
-  for (const Json& memory : field(report, "memory")) add_memory(memory, folder, summary);
-  for (const Json& loader : field(report, "loaders")) add_queues(loader, summary);
-  for (const Json& host : field(report, "hosts"))
+  for (const ParsedJson& memory : field(report, "memory")) add_memory(memory, folder, summary);
+  for (const ParsedJson& loader : field(report, "loaders")) add_queues(loader, summary);
+  for (const ParsedJson& host : field(report, "hosts"))
     summary.host_bytes = std::max(summary.host_bytes, count_in(host, "peak_pss_bytes"));
-  for (const Json& finding : field(report, "findings")) {
+  for (const ParsedJson& finding : field(report, "findings")) {
     const auto severity = std::ranges::find(kSeverityNames, text_in(finding, "severity"));
     if (severity == kSeverityNames.end()) throw NotAReport("a finding has no severity");
     summary.findings.push_back({text_in(finding, "id"),
@@ -144,7 +144,7 @@ std::string without_utf16(std::string bytes) {
 
 }  // namespace
 
-Summary summarise(const Report& report) { return summary_of(Json::parse(to_json(report))); }
+Summary summarise(const Report& report) { return summary_of(ParsedJson::parse(to_json(report))); }
 
 Summary read_summary(const std::filesystem::path& json_report) {
   std::ifstream file(json_report, std::ios::binary);
@@ -158,12 +158,12 @@ Summary read_summary(const std::filesystem::path& json_report) {
         throw NotAReport("it is over 256 MiB");
     }
     if (bytes.empty()) throw NotAReport("it is empty");
-    const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+    const auto limit_depth = [](int depth, ParsedJson::parse_event_t, ParsedJson&) {
       if (depth > kDeepestNesting) throw NotAReport("it is nested too deeply");
       return true;
     };
-    return summary_of(Json::parse(without_utf16(std::move(bytes)), limit_depth, true, true));
-  } catch (const Json::exception& error) {
+    return summary_of(ParsedJson::parse(without_utf16(std::move(bytes)), limit_depth, true, true));
+  } catch (const ParsedJson::exception& error) {
     // "[json.exception.parse_error.101] parse error at line 3, column 1: syntax error while ..."
     const std::string_view what = error.what();
     const std::size_t at = what.find("at line");

@@ -18,7 +18,7 @@ struct Delivery {
   std::vector<Life> tensors;
 };
 
-struct Pass {
+struct LoaderPass {
   Position begin = 0;
   Position end = 0;
   std::vector<Delivery> deliveries;
@@ -76,7 +76,7 @@ class LoaderEdit {
     if (passes_.empty())
       throw Refusal(
           "the loader delivered no tensors that PyTorch allocated, so their size is not known");
-    for (const Pass& pass : passes_) rebuild(pass);
+    for (const LoaderPass& pass : passes_) rebuild(pass);
     scenario_.extra_workers += std::int64_t{new_.workers} - old_.workers;
     state_assumptions();
   }
@@ -92,7 +92,7 @@ class LoaderEdit {
       if (batch.number == 0 || passes_.empty())
         passes_.push_back(
             {.begin = at(batch.dispatched.tick), .was_left_early = old_.workers == 0});
-      Pass& pass = passes_.back();
+      LoaderPass& pass = passes_.back();
       pass.end = std::max(pass.end, at(batch.taken_out.tick));
       Delivery delivery = sort_out(batch, by_batch_[serial], in_transit);
       if (!delivery.tensors.empty()) pass.deliveries.push_back(std::move(delivery));
@@ -102,8 +102,8 @@ class LoaderEdit {
                                                     !by_batch_[serial].empty());
       }
     }
-    std::erase_if(passes_, [](const Pass& pass) { return pass.deliveries.empty(); });
-    for (Pass& pass : passes_) std::ranges::sort(pass.deliveries, {}, &Delivery::handed_over);
+    std::erase_if(passes_, [](const LoaderPass& pass) { return pass.deliveries.empty(); });
+    for (LoaderPass& pass : passes_) std::ranges::sort(pass.deliveries, {}, &Delivery::handed_over);
     for (std::size_t space = 0; space < kSpaceCount; ++space)
       transit_[space].peak = peak_of(in_transit[space]);
     for (auto later = by_batch_.upper_bound(batches.size()); later != by_batch_.end(); ++later) {
@@ -174,7 +174,7 @@ class LoaderEdit {
     }
   }
 
-  void rebuild(const Pass& pass) {
+  void rebuild(const LoaderPass& pass) {
     const std::vector<Delivery>& deliveries = pass.deliveries;
     const std::size_t count =
         deliveries.size() + (pass.was_left_early && new_.workers != 0 ? new_.slots() - 1 : 0);
@@ -233,7 +233,7 @@ class LoaderEdit {
   Queues old_;
   Queues new_;
   std::map<std::uint32_t, std::vector<std::size_t>> by_batch_;
-  std::vector<Pass> passes_;
+  std::vector<LoaderPass> passes_;
   std::array<Transit, kSpaceCount> transit_ = {};
 };
 

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #ifdef __cplusplus
@@ -80,6 +81,9 @@ static inline const struct pinscope_api* pinscope_tracer(void) {
   }
   return __atomic_load_n(&api, __ATOMIC_RELAXED);
 }
+
+/* Whether this is `pinscope run --dry-run`, where no kernel computes: write no checkpoint then. */
+static inline int pinscope_is_dry_run(void) { return getenv("PINSCOPE_DRY_RUN_MEMORY") != NULL; }
 
 /* NOLINTEND(modernize-use-nullptr, bugprone-dynamic-static-initializers) */
 
