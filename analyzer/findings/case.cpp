@@ -238,9 +238,9 @@ std::string short_place(const SourceLocation& where) {
 
 std::string largest_modules(const std::vector<NamedBytes>& modules) {
   std::vector<NamedBytes> rows;
-  for (const auto& [total, members] : grouped(modules)) {
-    const std::string kind =
-        members > 1 ? fmt::format("{} x {}", total.class_name, members) : total.class_name;
+  for (const ModuleGroup& group : grouped(modules)) {
+    const NamedBytes& total = group.total;
+    const std::string kind = group.kind();
     const std::string name = total.name.empty() ? "the model itself" : total.name;
     rows.push_back({kind.empty() ? name : fmt::format("{} ({})", name, kind), total.bytes});
   }

@@ -21,6 +21,12 @@ std::string pattern_of(const std::string& path) {
 
 }  // namespace
 
+std::string ModuleGroup::kind() const {
+  if (members == 1) return total.class_name;
+  if (total.class_name.empty()) return fmt::format("{} modules", members);
+  return fmt::format("{} x {}", total.class_name, members);
+}
+
 std::vector<ModuleGroup> grouped(const std::vector<NamedBytes>& modules, bool keep_apart) {
   std::vector<ModuleGroup> groups;
   std::map<std::pair<std::string, std::string>, std::size_t> places;

@@ -7,6 +7,9 @@ namespace pinscope::analyzer {
 struct ModuleGroup {
   NamedBytes total;
   std::size_t members = 0;
+
+  // "Linear x 3". A module that a C++ job marked has no class.
+  std::string kind() const;
 };
 
 // A model's repeated layers would fill a list with equal rows. Largest first.

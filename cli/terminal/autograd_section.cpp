@@ -34,7 +34,8 @@ void print_autograd(Page& page, const ReportView& view) {
       grouped(autograd.by_module, view.shows_everything || autograd.by_module.size() <= kUsualRows);
   std::vector<Row> rows;
   analyzer::Bytes rest = *autograd.peak_saved_bytes;
-  for (const auto& [module, members] : groups) {
+  for (const analyzer::ModuleGroup& group : groups) {
+    const NamedBytes& module = group.total;
     if (rows.size() == view.limit(kUsualRows)) break;
     rest -= module.bytes;
     rows.push_back(
@@ -42,7 +43,7 @@ void print_autograd(Page& page, const ReportView& view) {
          percent(static_cast<double>(module.bytes), whole),
          cut_to(printable(module.name.empty() ? "(the model itself)" : module.name),
                 view.limit(56)),
-         {module.class_name + (members > 1 ? fmt::format(" x {}", members) : ""), Style::dim}});
+         {group.kind(), Style::dim}});
   }
   if (rest != 0) {
     rows.push_back(

@@ -17,7 +17,7 @@ TwiceDerived derive_twice(const at::Tensor& x) {
   at::Tensor inner = x.exp();
   const auto original = inner.storage().getWeakStorageImpl();
   const at::Tensor y =
-      inner.t().slice(0, 3, 200, 2).sin().sum() + inner[299].expand_as(x).mul(inner).sum();
+      inner.t().slice(0, 3, 200, 2).sin().sum().add(inner[299].expand_as(x).mul(inner).sum());
   inner.reset();
   const bool is_kept = !original.expired();
   const at::Tensor slope = torch::autograd::grad({y}, {x}, {}, true, true)[0];

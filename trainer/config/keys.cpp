@@ -94,17 +94,21 @@ std::string shown(const Key& key) {
 // The name may be right and in the wrong section, or in none.
 std::optional<std::string> likely_key(const std::string& typed) {
   const std::vector<std::string> names = key_names();
-  if (auto near = nearest(typed, names)) return near;
   const auto leaf = [](const std::string& name) { return name.substr(name.rfind('.') + 1); };
   std::vector<std::string> leaves(names.size());
   std::ranges::transform(names, leaves.begin(), leaf);
+  const auto only_name_with = [&](const std::string& part) -> std::optional<std::string> {
+    const auto has_part = [&](const std::string& name) {
+      return part.size() >= 4 && name.find(part) != std::string::npos;
+    };
+    if (std::ranges::count_if(leaves, has_part) != 1) return std::nullopt;
+    return names[std::ranges::find_if(leaves, has_part) - leaves.begin()];
+  };
+  if (auto longer = only_name_with(leaf(typed))) return longer;
+  if (auto near = nearest(typed, names)) return near;
   if (const auto near = nearest(leaf(typed), leaves)) {
     return names[std::ranges::find(leaves, *near) - leaves.begin()];
   }
-  const auto longer = std::ranges::find_if(leaves, [part = leaf(typed)](const std::string& name) {
-    return part.size() >= 4 && name.find(part) != std::string::npos;
-  });
-  if (longer != leaves.end()) return names[longer - leaves.begin()];
   return std::nullopt;
 }
 

@@ -27,12 +27,31 @@ void wait_for_all(c10d::Store& store, const std::string& point, int ranks) {
   store.wait({point + "/all"});
 }
 
-void require_agreement(const std::string& own, const std::string& first_ranks) {
-  const std::vector<std::string_view> mine = split(own, "\n");
+// Rank 0 may hold the store, so it goes last.
+void leave_store(c10d::Store& store, const Launch& launch) {
+  if (launch.rank != 0) {
+    store.set(fmt::format("gone/{}", launch.rank), "");
+    return;
+  }
+  for (int rank = 1; rank < launch.ranks; ++rank) store.wait({fmt::format("gone/{}", rank)});
+}
+
+// Every rank hears of a difference, so that none waits for one that has left.
+void meet_and_agree(c10d::Store& store, const Launch& launch, const std::string& fingerprint) {
+  if (launch.rank == 0) store.set("fingerprint", fingerprint);
+  const std::string first_ranks = store.get_to_str("fingerprint");
+  const std::vector<std::string_view> mine = split(fingerprint, "\n");
   const std::vector<std::string_view> theirs = split(first_ranks, "\n");
   const auto [here, there] = std::ranges::mismatch(mine, theirs);
-  if (here == mine.end() || there == theirs.end()) return;
-  throw InputError("this rank has {}, but rank 0 has {}", *here, *there);
+  if (here != mine.end() && there != theirs.end()) {
+    store.set("difference",
+              fmt::format("rank {} has {}, but rank 0 has {}", launch.rank, *here, *there));
+  }
+  wait_for_all(store, "start", launch.ranks);
+  if (!store.check({"difference"})) return;
+  const std::string difference = store.get_to_str("difference");
+  leave_store(store, launch);
+  throw InputError("{}", difference);
 }
 
 // Gloo starts its messages with a place in its own source.
@@ -59,10 +78,7 @@ Group::Group(const Launch& launch, c10::Device device, const DdpConfig& config,
   auto& [store, heartbeat, backend] = *connections_;
   try {
     store = connect_to_store(launch, launch.rank == 0 && !launch.launcher_has_store, timeout);
-    if (launch.rank == 0) store->set("fingerprint", fingerprint);
-    const std::string first_ranks = store->get_to_str("fingerprint");
-    wait_for_all(*store, "start", launch.ranks);
-    require_agreement(fingerprint, first_ranks);
+    meet_and_agree(*store, launch, fingerprint);
     heartbeat.emplace(connect_to_store(launch, false, timeout), launch, config.heartbeat_timeout);
     backend = (device.is_cuda() ? make_nccl : make_gloo)(store, launch, timeout);
   } catch (const InputError&) {
@@ -99,11 +115,7 @@ void Group::leave() {
     heartbeat->sign_off();
     backend->shutdown();
     backend.reset();
-    if (store->add("gone/count", 1) == launch_.ranks && launch_.rank != 0)
-      store->set("gone/all", "");
-    // Rank 0 may hold the store, so it goes last.
-    if (launch_.rank == 0 && store->add("gone/count", 0) != launch_.ranks)
-      store->wait({"gone/all"});
+    leave_store(*store, launch_);
   } catch (const c10::DistError& error) {
     say(fmt::format("rank {}: training is complete, but another rank left early: {}", launch_.rank,
                     reason_in(error)));
