@@ -54,6 +54,7 @@ def test_save_on_cpu_shows_as_offloaded(dry_run):
     # Each layer saves its input and its output, and all but the first its weights.
     assert traced.memory("pinned")["at_peak"]["offloaded"] == 8 * MIB + 3 * 256 * 256 * 4
     assert traced.report["autograd"]["peak_saved_bytes"] == 0
+    assert not any("made up" in caveat for caveat in traced.report["run"]["caveats"])
 
 
 @pytest.mark.parametrize("bench", ["cpu", "dry_run"])

@@ -38,12 +38,11 @@ void print_autograd(Page& page, const ReportView& view) {
     const NamedBytes& module = group.total;
     if (rows.size() == view.limit(kUsualRows)) break;
     rest -= module.bytes;
-    rows.push_back(
-        {fmt::format("{:>10}", human_bytes(module.bytes)),
-         percent(static_cast<double>(module.bytes), whole),
-         cut_to(printable(module.name.empty() ? "(the model itself)" : module.name),
-                view.limit(56)),
-         {group.kind(), Style::dim}});
+    rows.push_back({fmt::format("{:>10}", human_bytes(module.bytes)),
+                    percent(static_cast<double>(module.bytes), whole),
+                    cut_to(printable(module.name.empty() ? "(the model itself)" : module.name),
+                           view.limit(56)),
+                    {group.kind(), Style::dim}});
   }
   if (rest != 0) {
     rows.push_back(

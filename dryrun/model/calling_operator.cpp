@@ -21,6 +21,7 @@ constexpr std::size_t kMaxFrames = 96;
 struct Frame {
   std::string operator_name;
   bool is_python;
+  bool runs_pack_hook;
 };
 
 // dladdr searches a library's symbols one by one, and PyTorch has a great many.
@@ -65,22 +66,29 @@ Frame frame_at(Address address) {
   Dl_info info{};
   dladdr(reinterpret_cast<void*>(address - 1), &info);
   const std::string_view symbol = info.dli_sname == nullptr ? "" : info.dli_sname;
-  Frame frame{operator_in(symbol), symbol.starts_with("Py") || symbol.starts_with("_Py")};
+  Frame frame{operator_in(symbol), symbol.starts_with("Py") || symbol.starts_with("_Py"),
+              symbol.find("SavedVariable23set_hooks_and_pack_data") != std::string_view::npos};
   Guarded<FrameCache>()->by_address.emplace(address, frame);
   return frame;
 }
 
 }  // namespace
 
-std::string calling_operator() {
-  std::string outermost;
+CallingOperator calling_operator() {
+  CallingOperator caller;
+  bool is_beyond_python = false;
   for (const Address address : return_addresses()) {
     Frame frame = frame_at(address);
+    if (frame.runs_pack_hook) {
+      caller.is_offloading = caller.name == "copy_" || caller.name == "to";
+      break;
+    }
     // Beyond this, an operator is only running a hook that made the call.
-    if (frame.is_python) break;
-    if (!frame.operator_name.empty()) outermost = std::move(frame.operator_name);
+    is_beyond_python |= frame.is_python;
+    if (!is_beyond_python && !frame.operator_name.empty())
+      caller.name = std::move(frame.operator_name);
   }
-  return outermost;
+  return caller;
 }
 
 }  // namespace pinscope::dryrun

@@ -45,7 +45,8 @@ void zero_resident_pages(std::span<std::byte> memory) {
 }
 
 void note_invented_read(const char* value) {
-  const std::string name = calling_operator();
+  const auto [name, is_offloading] = calling_operator();
+  if (is_offloading) return;
   const std::string reader = name.empty() ? "the job" : name + "()";
   note_invented("Values that " + reader + " read back from the GPU were made up (" + value +
                 "), so sizes and branches that depend on them may differ in a real run.");

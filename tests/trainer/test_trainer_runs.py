@@ -92,7 +92,10 @@ def test_a_checkpoint_of_format_1_goes_on_as_it_did_when_it_was_written(tmp_path
 
 
 def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(tmp_path):
-    whole, path = (ROOT / "tests" / "fixtures" / "format-1.safetensors").read_bytes(), tmp_path / "m"
+    whole, path = (
+        (ROOT / "tests" / "fixtures" / "format-1.safetensors").read_bytes(),
+        tmp_path / "m",
+    )
     for content, settings, message in [
         (whole, [], "was trained with model.edge_mlp=[4], not [32]"),
         (whole[:-8], TINY_MODEL, "is not a whole checkpoint"),

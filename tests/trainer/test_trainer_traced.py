@@ -61,8 +61,13 @@ def test_offload_and_chunks_lower_the_large_boxs_peak(dry_run):
     assert chunked["allocated"] < plain["allocated"] / 4
     moved = plain["allocated"] - offloaded["allocated"]
     assert plain["allocated"] / 2 < moved < offloaded["pinned"]
+    assert not any(
+        "made up" in text for run in dry_run.runs for text in run.report["run"]["caveats"]
+    )
     # Nothing touched the offloaded bytes.
-    resident = [process["usage"]["peak_rss_bytes"] for process in dry_run.runs[1].report["processes"]]
+    resident = [
+        process["usage"]["peak_rss_bytes"] for process in dry_run.runs[1].report["processes"]
+    ]
     assert 0 < max(resident) < offloaded["pinned"] / 4
 
 

@@ -56,7 +56,8 @@ std::vector<Pair> pairs_of(std::string_view rest, const Line& line) {
     const std::string_view after = trimmed(rest.substr(1));
     // In "a= b=1", a has no value.
     const std::string_view next = after.substr(0, after.find_first_of(" \t\"'{["));
-    const bool is_key = next.find('=') != std::string_view::npos || trimmed(after.substr(next.size())).starts_with('=');
+    const bool is_key = next.find('=') != std::string_view::npos ||
+                        trimmed(after.substr(next.size())).starts_with('=');
     const bool is_empty = after.size() + 1 < rest.size() && is_key;
     rest = after;
     pairs.push_back({key, is_empty ? "" : take_item(rest, kBlanks, line)});
