@@ -1,5 +1,7 @@
-"""Lists the files that the build compiles, for clang-tidy. Where it joins a folder's files into one,
-that one stands for them, so their headers are read once."""
+"""Lists the files that the build compiles, for clang-tidy.
+
+Where it joins a folder's files into one, that one stands for them, so their headers are read once.
+"""
 
 import json
 from pathlib import Path

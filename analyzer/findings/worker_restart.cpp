@@ -5,7 +5,7 @@
 namespace pinscope::analyzer {
 
 std::optional<Finding> find_worker_restart(const Case& evidence) {
-  constexpr double kLeastSeconds = 1;
+  constexpr double kLeastSecondsLost = 1;
   std::optional<Finding> worst;
   for (const LoaderId id : evidence.loaders()) {
     const Loader& loader = evidence.job[id];
@@ -13,7 +13,7 @@ std::optional<Finding> find_worker_restart(const Case& evidence) {
     const double total = seconds_of(loader.start_and_stop);
     const double each = total / static_cast<double>(loader.starts);
     const double run = evidence.report.run.seconds;
-    if (total - each < kLeastSeconds || total - each < run / 10) continue;
+    if (total - each < kLeastSecondsLost || total - each < run / 10) continue;
 
     Finding finding = evidence.about(id);
     finding.seconds = total - each;

@@ -1,4 +1,4 @@
-"""The reference trainer on CUDA. pytest runs these in a dry run, and tests/gpu/run on a real GPU."""
+"""The trainer on CUDA. pytest runs these in a dry run, and tests/gpu/run on a real GPU."""
 
 import importlib.util
 import os

@@ -69,6 +69,7 @@ TEST(Config, NamesTheLineAndTheCause) {
   EXPECT_EQ(config_refusal("", {"model.cutoff=nan"}),
             "model.cutoff takes a number from 0.01 to 1000, not 'nan'");
   EXPECT_TRUE(config_refusal("a: b\n c: [\n").starts_with("FILE:2: not valid YAML"));
+  EXPECT_TRUE(config_refusal("data:\n\twater:\n\t\tboxes: 1\n").ends_with("spaces, not tabs"));
   EXPECT_TRUE(config_refusal("3\nH 0 0 0\n").starts_with("FILE:1: expected settings in YAML"));
   EXPECT_TRUE(config_refusal("data: &loop\n  water: *loop\n").starts_with("FILE:2: unknown key"));
 }

@@ -49,10 +49,17 @@ void collect(const YAML::Node& map, const std::string& prefix, const std::string
   }
 }
 
+// The parser's words for these do not name them, and an editor does not show them.
+std::string_view invisible_cause(std::string_view text) {
+  if (text.find("\n\t") != std::string_view::npos) return "; indent with spaces, not tabs";
+  return text.find("\u00a0") != std::string_view::npos ? "; the file has a no-break space" : "";
+}
+
 Settings read_settings(const std::string& path) {
   Settings settings;
+  const std::string text = read_whole(path);
   try {
-    for (const YAML::Node& document : YAML::LoadAll(read_whole(path))) {
+    for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (document.IsNull()) continue;
       if (!document.IsMap()) {
         throw InputError("{}:{}: expected settings in YAML, such as 'device: cpu'", path,
@@ -61,7 +68,8 @@ Settings read_settings(const std::string& path) {
       collect(document, "", path, settings);
     }
   } catch (const YAML::Exception& error) {
-    throw InputError("{}:{}: not valid YAML: {}", path, error.mark.line + 1, error.msg);
+    throw InputError("{}:{}: not valid YAML: {}{}", path, error.mark.line + 1, error.msg,
+                     invisible_cause(text));
   }
   return settings;
 }

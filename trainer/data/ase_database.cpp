@@ -19,22 +19,22 @@ constexpr const char* kRowQuery =
     "SELECT numbers, positions, cell, pbc, energy, free_energy, forces, stress, key_value_pairs, "
     "data FROM systems WHERE id = ?";
 enum RowColumn {
-  kNumbers,
-  kPositions,
-  kCell,
-  kPbc,
-  kEnergy,
-  kFreeEnergy,
-  kForces,
-  kStress,
-  kPairs,
-  kData
+  kRowNumbers,
+  kRowPositions,
+  kRowCell,
+  kRowPbc,
+  kRowEnergy,
+  kRowFreeEnergy,
+  kRowForces,
+  kRowStress,
+  kRowPairs,
+  kRowData
 };
 
 template <class Stored>
 std::vector<double> unpacked(std::string_view bytes) {
   std::vector<Stored> stored(bytes.size() / sizeof(Stored));
-  if (!stored.empty()) std::memcpy(stored.data(), bytes.data(), stored.size() * sizeof(Stored));
+  bytes.copy(reinterpret_cast<char*>(stored.data()), stored.size() * sizeof(Stored));
   return {stored.begin(), stored.end()};
 }
 
@@ -119,13 +119,13 @@ class AseDatabase : public Source {
       std::string fault = is_sound ? "" : fmt::format("{}: {} is not a number", where, name);
       record.fields.push_back({std::move(name), std::move(numbers), std::move(fault)});
     };
-    for (const RowColumn column : {kEnergy, kFreeEnergy, kForces, kStress}) {
+    for (const RowColumn column : {kRowEnergy, kRowFreeEnergy, kRowForces, kRowStress}) {
       if (sqlite3_column_type(row.get(), column) == SQLITE_NULL) continue;
       add(sqlite3_column_name(row.get(), column),
-          column < kForces ? std::vector{sqlite3_column_double(row.get(), column)}
-                           : unpacked<double>(bytes_of(column)));
+          column < kRowForces ? std::vector{sqlite3_column_double(row.get(), column)}
+                              : unpacked<double>(bytes_of(column)));
     }
-    for (const RowColumn column : {kPairs, kData}) {
+    for (const RowColumn column : {kRowPairs, kRowData}) {
       const std::string_view blob = bytes_of(column);
       std::uint64_t json_begin = 0;
       // A binary `data` has the offset of its JSON, its arrays, and that JSON.
@@ -175,15 +175,15 @@ class AseDatabase : public Source {
 
   Structure structure_of_row(const std::string& where) const {
     Structure structure;
-    for (const double number : unpacked<std::int32_t>(bytes_of(kNumbers))) {
+    for (const double number : unpacked<std::int32_t>(bytes_of(kRowNumbers))) {
       if (number < 0 || number > kLastElement) {
         throw InputError("{}: {} is not an atomic number", where, number);
       }
       structure.numbers.push_back(static_cast<std::uint8_t>(number));
     }
     if (structure.numbers.empty()) throw InputError("{}: it has no atoms", where);
-    const std::vector<double> positions = unpacked<double>(bytes_of(kPositions));
-    const std::vector<double> cell = unpacked<double>(bytes_of(kCell));
+    const std::vector<double> positions = unpacked<double>(bytes_of(kRowPositions));
+    const std::vector<double> cell = unpacked<double>(bytes_of(kRowCell));
     if (positions.size() != 3 * structure.numbers.size() || !are_finite(positions)) {
       throw InputError("{}: its positions are not three numbers for each atom", where);
     }
@@ -192,7 +192,7 @@ class AseDatabase : public Source {
     }
     structure.positions = vectors_of(positions);
     if (!cell.empty()) structure.cell = matrix_of(cell);
-    const int pbc = sqlite3_column_int(row_.get(), kPbc);
+    const int pbc = sqlite3_column_int(row_.get(), kRowPbc);
     structure.periodic = {(pbc & 1) != 0, (pbc & 2) != 0, (pbc & 4) != 0};
     return structure;
   }

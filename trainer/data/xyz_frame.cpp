@@ -52,7 +52,8 @@ std::vector<Pair> pairs_of(std::string_view rest, const Line& line) {
   std::vector<Pair> pairs;
   while (!(rest = trimmed(rest)).empty()) {
     const std::string_view key = take_item(rest, " \t=", line);
-    if (!(rest = trimmed(rest)).starts_with('=')) continue;
+    rest = trimmed(rest);
+    if (!rest.starts_with('=')) continue;
     const std::string_view after = trimmed(rest.substr(1));
     // In "a= b=1", a has no value.
     const std::string_view next = after.substr(0, after.find_first_of(" \t\"'{["));

@@ -27,7 +27,8 @@ GradientBuckets::GradientBuckets(const std::vector<at::Tensor>& parameters, Grou
   std::size_t bytes = 0;
   for (const at::Tensor& parameter : parameters | std::views::reverse) {
     members.push_back(parameter);
-    if (static_cast<double>(bytes += parameter.nbytes()) < bucket_mb * (1 << 20)) continue;
+    bytes += parameter.nbytes();
+    if (static_cast<double>(bytes) < bucket_mb * (1 << 20)) continue;
     add_bucket(std::exchange(members, {}));
     bytes = 0;
   }

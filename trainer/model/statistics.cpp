@@ -61,7 +61,8 @@ double mean_neighbours(const Dataset& dataset, const Indices& training, double c
   std::int64_t edges = 0;
   for (const std::int64_t index : training) {
     edges += std::ssize(reader.graph(index, reader.structure(index), cutoff).edges);
-    if ((atoms += dataset[index].atoms) >= kAtomsToCountNeighbours) break;
+    atoms += dataset[index].atoms;
+    if (atoms >= kAtomsToCountNeighbours) break;
   }
   return static_cast<double>(edges) / static_cast<double>(atoms);
 }
