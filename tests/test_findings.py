@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import limits
 import pytest
-from bench import MIB, ROOT, Bench, line_with, pinscope
+from bench import MIB, NO_WATCHDOG, ROOT, Bench, line_with, pinscope
 from predictions import fullest
 from schemas import validate
 
@@ -75,8 +75,8 @@ def run(sample, folder, *arguments, status=0):
         command[:0] = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
     if sample.id == "replicated-state":
         command[1:1] = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-        return bench.run(*command, options=["--gpus", 2])
-    return bench.run(*command, status=status)
+        return bench.run(*command, options=["--gpus", 2], env=NO_WATCHDOG)
+    return bench.run(*command, status=status, env=NO_WATCHDOG)
 
 
 def findings_of(traced):

@@ -9,7 +9,9 @@ std::optional<Finding> find_ddp_bucket_copy(const Case& evidence) {
   if (peak == nullptr) return std::nullopt;
   const Bytes twice = std::min(peak->of(Role::ddp_buckets), peak->of(Role::gradients));
   // With views, the gradient that is on its way into a bucket is still there for a moment.
-  if (twice < kWorthAWarning || twice < peak->of(Role::ddp_buckets) / 2) return std::nullopt;
+  // DDP rebuilds its buckets once, and the first ones may not be gone yet.
+  const Bytes one_set = std::min(peak->of(Role::ddp_buckets), peak->of(Role::parameters));
+  if (twice < kWorthAWarning || twice < one_set / 2) return std::nullopt;
   const std::optional<Fix> fix =
       evidence.fix_by("gradient_as_bucket_view=True", "gradient_as_bucket_view=true",
                       {.gradient_as_bucket_view = true});

@@ -1,6 +1,7 @@
 """By default DDP copies every gradient into a bucket, and keeps both.
 
---fix makes the gradients views of the buckets.
+--fix makes the gradients views of the buckets. Steps this short can end while NCCL still holds
+DDP's first buckets; with TORCH_NCCL_BLOCKING_WAIT=1 the peak is the same on every run.
 """
 
 import sys

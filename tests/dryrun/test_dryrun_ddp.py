@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 
+from bench import NO_WATCHDOG
 from dryrun_support import JOBS, run
 
 
@@ -17,7 +18,12 @@ def test_each_rank_holds_parameters_gradients_and_a_bucket_on_its_own_gpu(tmp_pa
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     done = run(
-        *torchrun, *meeting, JOBS / "ddp.py", tmp_path, gpus=2, env={"TMPDIR": str(tmp_path)}
+        *torchrun,
+        *meeting,
+        JOBS / "ddp.py",
+        tmp_path,
+        gpus=2,
+        env={"TMPDIR": str(tmp_path), **NO_WATCHDOG},
     )
     for rank in range(2):
         assert json.loads((tmp_path / f"{rank}.json").read_text()) == {

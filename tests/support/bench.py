@@ -13,6 +13,8 @@ JOBS = ROOT / "tests" / "jobs"
 BUILD = Path(os.environ.get("PINSCOPE_BUILD_DIR") or ROOT / "build").resolve()
 PINSCOPE = BUILD / "bin" / "pinscope"
 MIB = 1 << 20
+# NCCL's watchdog thread lets go of DDP's first buckets by the clock, so peaks would vary.
+NO_WATCHDOG = {"TORCH_NCCL_BLOCKING_WAIT": "1"}
 
 
 def execute(*command, env=None, **options):

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from bench import JOBS, pinscope
+from bench import JOBS, NO_WATCHDOG, pinscope
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Trials:
             launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"]
             self.traced[words, ranks] = self.bench.run(
                 self.bench.python, *(launcher if ranks else []), JOBS / "configurable.py",
-                *words.split(),
+                *words.split(), env=NO_WATCHDOG,
                 options=["--gpus", ranks] if ranks and self.bench.mode == "dry-run" else [],
             )  # fmt: skip
         return self.traced[words, ranks]
