@@ -5,27 +5,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "cli/user_error.h"
 
 namespace pinscope::cli {
 namespace {
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 std::optional<double> bytes_in(const std::string& unit) {
   if (unit.empty() || unit == "b") return 1;
@@ -67,12 +52,6 @@ std::size_t one_of(std::string_view typed, std::span<const std::string> names,
                        : edit_distance(plain(typed), plain(other));
           }));
   throw UserError(fmt::format("'{}' is not a {}; did you mean {}?", typed, kind, close));
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  return lower;
 }
 
 std::uint64_t parse_size(std::string_view text) {

@@ -6,6 +6,8 @@
 #include <span>
 #include <string>
 
+#include "text/words.h"
+
 namespace pinscope::cli {
 
 // "40GiB", "40 GB", "40g", "1.5GiB" or plain bytes, in any case. KB, MB, GB and TB are powers of
@@ -24,6 +26,5 @@ std::size_t one_of(std::string_view typed, std::span<const std::string> names,
 std::pair<std::string, std::optional<std::string>> split_pair(std::string_view text);
 
 std::string_view trimmed(std::string_view text);
-std::string lower_case(std::string_view text);
 
 }  // namespace pinscope::cli

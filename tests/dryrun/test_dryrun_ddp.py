@@ -1,17 +1,10 @@
 """Two ranks on NCCL, started by torchrun."""
 
 import json
-import socket
 import sys
 
-from bench import NO_WATCHDOG
+from bench import NO_WATCHDOG, free_port
 from dryrun_support import JOBS, run
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def test_each_rank_holds_parameters_gradients_and_a_bucket_on_its_own_gpu(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -38,6 +39,12 @@ def report_of(trace):
     done = pinscope("report", trace, "--json", "-")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
 
 
 def line_with(path, text):

@@ -2,13 +2,12 @@
 
 import json
 import math
-import socket
 import struct
 import sys
 from array import array
 from dataclasses import dataclass
 
-from bench import BUILD, ROOT, execute
+from bench import BUILD, ROOT, execute, free_port
 
 TRAINER = BUILD / "bin" / "pinscope-train"
 WATER = ROOT / "samples" / "water.yaml"
@@ -17,20 +16,14 @@ WATER_1536 = ROOT / "samples" / "water-1536.yaml"
 QUICK = ("device=cpu", "data.water.boxes=12")
 
 
-def trainer_command(*settings, config=WATER):
-    return [TRAINER, config, *QUICK, *settings]
+def trainer_command(*settings):
+    return [TRAINER, WATER, *QUICK, *settings]
 
 
 def train(*settings, status=0, launcher=(), **options):
     done = execute(*launcher, *trainer_command(*settings), **options)
     assert done.returncode == status, done.stderr
     return done
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def torchrun(ranks):

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from bench import free_port
 from training import (
     Checkpoint,
     first_gradient,
-    free_port,
     logged,
     one_step,
     trainer_command,

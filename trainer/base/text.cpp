@@ -4,35 +4,12 @@
 #include <charconv>
 #include <cmath>
 #include <cstdio>
-#include <numeric>
 
 namespace pinscope::trainer {
-namespace {
-
-std::size_t edits_between(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> above(b.size() + 1);
-  std::iota(above.begin(), above.end(), 0);
-  for (const char letter : a) {
-    std::vector<std::size_t> row = {above[0] + 1};
-    for (std::size_t i = 0; i < b.size(); ++i) {
-      row.push_back(std::min({row[i] + 1, above[i + 1] + 1, above[i] + (letter != b[i] ? 1 : 0)}));
-    }
-    above = std::move(row);
-  }
-  return above.back();
-}
-
-}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter += letter >= 'A' && letter <= 'Z' ? 'a' - 'A' : 0;
-  return lower;
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
@@ -83,7 +60,7 @@ std::optional<std::string> nearest(std::string_view typed, std::span<const std::
   std::optional<std::string> best;
   std::size_t fewest = std::min<std::size_t>(word.size() / 3, 3) + 1;
   for (const std::string& name : names) {
-    const std::size_t edits = edits_between(word, lower_case(name));
+    const std::size_t edits = edit_distance(word, lower_case(name));
     if (edits < fewest) {
       fewest = edits;
       best = name;

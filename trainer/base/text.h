@@ -7,12 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "text/words.h"
+
 namespace pinscope::trainer {
 
 inline constexpr std::string_view kBlanks = " \t\r\n";
 
 std::string_view trimmed(std::string_view text);
-std::string lower_case(std::string_view text);
 
 // The pieces between separators, without empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = kBlanks);

@@ -72,17 +72,17 @@ void Plan::plan_step() {
     epoch_ = batches_of(order, dataset_, config_.data);
   }
   ++position_.step;
-  add(Work::Kind::training, epoch_[position_.batch++]);
+  add(epoch_[position_.batch++]);
 
   const std::int64_t every = config_.train.validate_every;
   if (every == 0 || (position_.step % every != 0 && position_.step != config_.train.steps)) return;
   for (const Indices& batch : batches_of(split_.validation, dataset_, config_.data)) {
-    add(Work::Kind::validation, batch);
+    add(batch);
   }
 }
 
-void Plan::add(Work::Kind kind, const Indices& batch) {
-  Work work = {kind, share_of(batch, dataset_, rank_, ranks_), {}, 0, position_, false};
+void Plan::add(const Indices& batch) {
+  Work work = {share_of(batch, dataset_, rank_, ranks_), {}, 0, position_, false};
   for (const std::int64_t index : batch) {
     work.labels += dataset_[index].labels;
     work.atoms += dataset_[index].atoms;

@@ -29,9 +29,6 @@ struct Position {
 };
 
 struct Work {
-  enum class Kind { training, validation };
-
-  Kind kind;
   Indices structures;  // this rank's
   LabelCounts labels;  // over all ranks
   std::int64_t atoms;  // over all ranks
@@ -48,7 +45,7 @@ class Plan {
 
  private:
   void plan_step();
-  void add(Work::Kind kind, const Indices& batch);
+  void add(const Indices& batch);
 
   const Dataset& dataset_;
   const Config& config_;
