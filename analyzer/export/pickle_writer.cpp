@@ -1,6 +1,6 @@
 #include "analyzer/export/pickle_writer.h"
 
-#include "analyzer/model/utf8.h"
+#include "text/utf8.h"
 
 namespace pinscope::analyzer {
 

@@ -2,18 +2,10 @@
 
 #include <algorithm>
 
-#include "analyzer/model/utf8.h"
+#include "text/utf8.h"
 
 namespace pinscope::cli {
 namespace {
-
-using analyzer::Character;
-using analyzer::first_character;
-
-bool controls_the_terminal(char32_t c) {
-  return c < 0x20 || c == 0xfffe || c == 0xffff || (c >= 0x7f && c < 0xa0) ||
-         (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-}
 
 std::size_t columns_of(char32_t c) {
   if (c >= 0x300 && c < 0x370) return 0;
@@ -23,17 +15,6 @@ std::size_t columns_of(char32_t c) {
 }
 
 }  // namespace
-
-std::string printable(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const Character c = first_character(text);
-    const bool is_safe = c.is_valid && !controls_the_terminal(c.code);
-    out += is_safe ? text.substr(0, c.bytes) : c.code == '\t' || c.code == '\n' ? " " : "?";
-    text.remove_prefix(c.bytes);
-  }
-  return out;
-}
 
 std::size_t width_of(std::string_view text) {
   std::size_t width = 0;

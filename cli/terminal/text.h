@@ -6,12 +6,9 @@
 #include <string>
 
 #include "analyzer/model/quantities.h"
+#include "text/printable.h"
 
 namespace pinscope::cli {
-
-// Text from a job stays text: control characters, direction overrides and bytes that are not UTF-8
-// become '?'.
-std::string printable(std::string_view text);
 
 // Of printable text, in terminal columns.
 std::size_t width_of(std::string_view text);

@@ -126,6 +126,7 @@ def test_a_mistake_gets_one_line_and_loses_nothing(tmp_path):
     path.write_text(text := "1\nenergy=1\nH 0 0 0\n1\nenergy=2\nH 0 O 0\n")
     for settings, message in [
         (["data.numworkers=8"], "did you mean data.num_workers?"),
+        (["device=a\033\u202e\udc9bb"], "not 'a???b'"),
         ([f"data.path={path}"], f"{path}:6: 'O' in pos is not a number"),
         ([f"data.path={path}", "--write-data", path], "is an input"),
         (["device=cuda"], "device=cuda, but CUDA finds no GPU with CUDA_VISIBLE_DEVICES=''"),

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "text/printable.h"
+
 namespace pinscope::trainer {
 
 std::string_view trimmed(std::string_view text) {
@@ -83,16 +85,7 @@ std::string with_commas(std::int64_t number) {
 }
 
 void say(std::string_view line) {
-  std::string shown = "pinscope-train: ";
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(line[i]);
-    // U+0080 to U+009F are controls too.
-    const bool is_wide_control =
-        byte == 0xc2 && i + 1 < line.size() && static_cast<unsigned char>(line[i + 1]) < 0xa0;
-    i += is_wide_control ? 1 : 0;
-    shown += byte < ' ' || byte == 0x7f || is_wide_control ? '?' : line[i];
-  }
-  std::fputs((shown + '\n').c_str(), stderr);
+  std::fputs(("pinscope-train: " + printable(line) + '\n').c_str(), stderr);
 }
 
 }  // namespace pinscope::trainer

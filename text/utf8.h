@@ -4,7 +4,7 @@
 #include <bit>
 #include <string_view>
 
-namespace pinscope::analyzer {
+namespace pinscope {
 
 struct Character {
   char32_t code = U'?';
@@ -29,4 +29,4 @@ inline Character first_character(std::string_view text) {
   return is_valid ? Character{code, bytes, true} : Character{};
 }
 
-}  // namespace pinscope::analyzer
+}  // namespace pinscope
