@@ -12,6 +12,8 @@ dependencies:
   - ccache=4.14
   - clang-format=22.1.0
   - clang-tools=22.1.0
+  - biome=2.4
+  - cereal=1.3
   - cli11=2.7
   - elfutils=0.194
   - fmt=12.2
@@ -23,6 +25,14 @@ dependencies:
   - yaml-cpp=0.8
   - zstd=1.5.7
   - zstd-static=1.5.7
+  # The viewer. ImPlot's package is built against this ImGui.
+  - imgui=1.92.3
+  - implot=0.17
+  - glfw=3.5
+  - libpng=1.6
+  - patchelf=0.19
+  - font-ttf-ibm-plex-sans
+  - font-ttf-source-code-pro
   # Only the headers of these are used: nothing links to CUDA.
   - cuda-version=13.1
   - cuda-cudart-dev=13.1
@@ -37,6 +47,7 @@ dependencies:
       - pytest==9.0.*
       - pytest-xdist==3.8.*
       - jsonschema==4.25.*
+      - playwright==1.66.*
       - ase==3.30.*
       - mypy==1.19.*
       - ruff==0.14.*

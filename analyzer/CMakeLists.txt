@@ -9,6 +9,7 @@ add_library(pinscope_analyzer STATIC
   code/stream_code.cpp
   code/symbolizer.cpp
   history/history.cpp
+  import/input.cpp
   import/pickle.cpp
   import/snapshot.cpp
   import/snapshot_stacks.cpp
@@ -24,6 +25,7 @@ add_library(pinscope_analyzer STATIC
   replay/copies.cpp
   replay/launcher.cpp
   replay/loaders.cpp
+  replay/phases.cpp
   replay/processes.cpp
   replay/program.cpp
   replay/replay.cpp
@@ -39,7 +41,8 @@ add_library(pinscope_analyzer STATIC
   report/module_groups.cpp
   report/post_mortem.cpp
   report/process_kinds.cpp
-  report/report.cpp)
+  report/report.cpp
+  report/words.cpp)
 target_link_libraries(pinscope_analyzer
   PUBLIC pinscope_format tsl::robin_map
   PRIVATE nlohmann_json::nlohmann_json ${PINSCOPE_DW_LIBRARY})
@@ -49,3 +52,5 @@ add_subdirectory(export)
 add_subdirectory(findings)
 add_subdirectory(whatif)
 pinscope_compile_by_folder(pinscope_analyzer)
+
+add_subdirectory(timeline)

@@ -1,3 +1,4 @@
+find_package(cereal REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -10,8 +11,12 @@ add_library(pinscope_cli STATIC
   commands/inputs.cpp
   commands/report.cpp
   commands/run.cpp
+  commands/top.cpp
+  commands/view.cpp
   commands/whatif.cpp
   doctor/checks.cpp
+  html/chart_data.cpp
+  html/html_report.cpp
   launch/environment.cpp
   launch/gpu_models.cpp
   launch/group_witness.cpp
@@ -29,13 +34,21 @@ add_library(pinscope_cli STATIC
   terminal/page.cpp
   terminal/progress_bar.cpp
   terminal/report_page.cpp
+  terminal/screen.cpp
   terminal/text.cpp
+  terminal/top_page.cpp
   terminal/whatif_page.cpp
   typed_changes.cpp
   typed_values.cpp)
-target_link_libraries(pinscope_cli PUBLIC pinscope_analyzer PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(pinscope_cli PUBLIC pinscope_timeline PRIVATE nlohmann_json::nlohmann_json cereal::cereal)
 target_compile_definitions(pinscope_cli PUBLIC PINSCOPE_VERSION="${PROJECT_VERSION}")
 pinscope_compile_by_folder(pinscope_cli)
+
+file(READ html/page.css PAGE_CSS)
+file(READ html/page.js PAGE_JS)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/page.css html/page.js)
+configure_file(html/assets.h.in generated/cli/html/assets.h @ONLY)
+target_include_directories(pinscope_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_executable(pinscope main.cpp)
 target_link_libraries(pinscope PRIVATE pinscope_cli)

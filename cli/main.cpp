@@ -57,7 +57,39 @@ void add_report(CLI::App& app, ReportOptions& options) {
   report.footer("Example: pinscope report train.pinscope --json report.json");
   add_trace(report, options.trace);
   add_json(report, options.json);
+  report
+      .add_option("--html", options.html,
+                  "Also write one page for a browser; with -, print only that")
+      ->type_name("FILE");
   report.add_flag("-a,--all", options.all, "Show every row, and each process");
+}
+
+void add_view(CLI::App& app, ViewOptions& options) {
+  CLI::App& view = *app.add_subcommand("view", "Open the timeline in a window");
+  view.footer("Press ? in it for the keys.\nExample: pinscope view train.pinscope");
+  add_trace(view, options.trace);
+  view.add_option("--compare", options.compare, "Lay another trace over it")->type_name("TRACE");
+  view.add_option("--screenshot", options.screenshot, "Draw a picture and exit; needs no display")
+      ->type_name("FILE.png");
+  view.add_option("--size", options.size, "Before scaling (default: 1600x1000)")->type_name("WxH");
+  view.add_option("--scale", options.scale, "How large everything is drawn (default: the screen's)")
+      ->check(CLI::Range(0.5, 4.0))
+      ->option_text("FACTOR");
+}
+
+void add_top(CLI::App& app, TopOptions& options) {
+  CLI::App& top = *app.add_subcommand("top", "Show who holds a running job's memory now");
+  top.footer(
+      "Keys: l, m and w list lines, modules or workers; space pauses; q quits.\n"
+      "Example: pinscope top train.pinscope");
+  top.add_option("TRACE", options.trace, "The folder that `pinscope run` is writing")
+      ->required()
+      ->option_text(" ");
+  top.add_option("--by", options.by, "line (the default), module or worker")->option_text("OWNER");
+  top.add_option("--interval", options.interval, "Between updates (default: 1)")
+      ->check(CLI::Range(0.1, 3600.0))
+      ->option_text("SECONDS");
+  top.add_flag("--once", options.once, "Print one page and exit, as it does in a pipe");
 }
 
 void add_whatif(CLI::App& app, WhatIfOptions& options) {
@@ -200,6 +232,8 @@ int dispatch(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
   RunOptions run;
   ReportOptions report;
+  ViewOptions view;
+  TopOptions top;
   WhatIfOptions whatif;
   CheckOptions check;
   DiffOptions diff;
@@ -207,6 +241,8 @@ int dispatch(std::vector<std::string> words) {
   DoctorOptions doctor;
   add_run(app, run);
   add_report(app, report);
+  add_view(app, view);
+  add_top(app, top);
   add_whatif(app, whatif);
   add_check(app, check);
   add_diff(app, diff);
@@ -222,6 +258,8 @@ int dispatch(std::vector<std::string> words) {
   }
   if (app.got_subcommand("run")) return run_command(run);
   if (app.got_subcommand("report")) return report_command(report);
+  if (app.got_subcommand("view")) return view_command(view);
+  if (app.got_subcommand("top")) return top_command(top);
   if (app.got_subcommand("whatif")) return whatif_command(whatif);
   if (app.got_subcommand("check")) return check_command(check);
   if (app.got_subcommand("diff")) return diff_command(diff);

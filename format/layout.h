@@ -20,6 +20,10 @@ inline constexpr std::uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"
 inline constexpr std::size_t kPageBytes = 4096;
 inline constexpr std::size_t kMaxChunkBytes = 256 * 1024;
 
+constexpr std::uint64_t in_whole_pages(std::uint64_t bytes) {
+  return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes;
+}
+
 enum class Writer : std::uint32_t { tracer, launcher };
 
 struct StreamHeader {

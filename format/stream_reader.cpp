@@ -1,6 +1,8 @@
 #include "format/stream_reader.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 namespace pinscope::format {
 
@@ -33,11 +35,19 @@ struct EventReader::Cursor {
   }
 };
 
-EventReader::EventReader(const StreamIndex& stream)
+EventReader::EventReader(const StreamIndex& stream, u64 first_sequence)
     : stream_(stream), time_us_(stream.header().monotonic_us) {
   if (!stream.event_chunks().empty() && stream.header().compacted != 0) {
     expected_sequence_ = stream.event_chunks().front().header.first_sequence;
   }
+  // Of a series of chunks that began before that event, only the last can reach it.
+  std::set<u32> series_begun;
+  for (const ChunkEntry& chunk : stream.event_chunks() | std::views::reverse) {
+    const u32 series = stream.header().compacted != 0 ? 0 : chunk.header.thread;
+    if (chunk.header.first_sequence >= first_sequence || series_begun.insert(series).second)
+      chunks_.push_back(&chunk);
+  }
+  std::ranges::reverse(chunks_);
 }
 
 EventReader::~EventReader() = default;
@@ -72,12 +82,11 @@ bool EventReader::advance(Cursor& cursor) const {
 }
 
 void EventReader::open_due_chunks() {
-  const std::vector<ChunkEntry>& chunks = stream_.event_chunks();
-  while (next_chunk_ < chunks.size() &&
+  while (next_chunk_ < chunks_.size() &&
          (waiting_.empty() ||
-          chunks[next_chunk_].header.first_sequence <= waiting_.front()->event.sequence)) {
+          chunks_[next_chunk_]->header.first_sequence <= waiting_.front()->event.sequence)) {
     auto cursor = std::make_unique<Cursor>();
-    cursor->chunk = &chunks[next_chunk_++];
+    cursor->chunk = chunks_[next_chunk_++];
     cursor->bytes = stream_.load(*cursor->chunk);
     cursor->decoder = Decoder(cursor->bytes);
     cursor->next_sequence = cursor->chunk->header.first_sequence;

@@ -23,7 +23,8 @@ void read_definitions(const StreamIndex& stream,
 // Merges the threads' chunks, holding only those that overlap the current event.
 class EventReader {
  public:
-  explicit EventReader(const StreamIndex& stream);
+  // Events before `first_sequence` may be left out; the caller skips those that are not.
+  explicit EventReader(const StreamIndex& stream, u64 first_sequence = 0);
   ~EventReader();
 
   // The event and its text are valid until the next call. Null at the end.
@@ -38,6 +39,7 @@ class EventReader {
   void open_due_chunks();
 
   const StreamIndex& stream_;
+  std::vector<const ChunkEntry*> chunks_;
   std::size_t next_chunk_ = 0;
   std::vector<std::unique_ptr<Cursor>> waiting_;  // a heap, with the earliest event on top
   std::unique_ptr<Cursor> current_;

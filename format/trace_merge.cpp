@@ -1,5 +1,6 @@
 #include "format/trace_merge.h"
 
+#include <chrono>
 #include <map>
 
 namespace pinscope::format {
@@ -24,6 +25,36 @@ std::vector<std::int64_t> clock_offsets(const Trace& trace) {
         static_cast<std::int64_t>(anchor.realtime_us - start_us - anchor.monotonic_us));
   }
   return offsets;
+}
+
+u64 age_of(const Trace& trace) {
+  const u64 now = std::chrono::duration_cast<std::chrono::microseconds>(
+                      std::chrono::system_clock::now().time_since_epoch())
+                      .count();
+  u64 start = now;
+  for (const StreamIndex& stream : trace.streams)
+    start = std::min(start, stream.header().realtime_us);
+  return now - start;
+}
+
+void reopen_trace(Trace& trace, const std::filesystem::path& folder,
+                  const std::vector<StreamPlace>& places) {
+  std::map<std::filesystem::path, std::size_t> known;
+  for (std::size_t i = 0; i < trace.streams.size(); ++i) known[trace.streams[i].path()] = i;
+  trace.headerless_streams = 0;
+  for (const std::filesystem::path& path : stream_paths(folder)) {
+    const auto old = known.extract(path);
+    if (old && old.mapped() < places.size() && places[old.mapped()].has_ended) continue;
+    std::optional<StreamIndex> stream = StreamIndex::open(path);
+    if (!stream) {
+      ++trace.headerless_streams;
+    } else if (old) {
+      trace.streams[old.mapped()] = std::move(*stream);
+    } else {
+      trace.streams.push_back(std::move(*stream));
+    }
+  }
+  if (!known.empty()) throw TraceError(folder.string() + " was replaced while it was being read");
 }
 
 }  // namespace pinscope::format

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 #include <queue>
+#include <utility>
 #include <vector>
 
 #include "format/stream_reader.h"
@@ -15,26 +16,47 @@ namespace pinscope::format {
 // one host share a clock; hosts are aligned by their wall clocks.
 std::vector<std::int64_t> clock_offsets(const Trace& trace);
 
+// How long ago it began, by this host's wall clock.
+u64 age_of(const Trace& trace);
+
+// How far a stream has been merged.
+struct StreamPlace {
+  bool has_begun = false;
+  bool has_ended = false;
+  u64 sequence = 0;  // of its next event
+};
+
+// Reads the streams that have not ended again, and adds new ones. Each keeps its index.
+void reopen_trace(Trace& trace, const std::filesystem::path& folder,
+                  const std::vector<StreamPlace>& places);
+
 // Calls, in time order:
 //   visitor.begin(stream, time_us)
 //   visitor.event(stream, time_us, event)
 //   visitor.end(stream, time_us)          after the stream's last event
 //   visitor.progress(fraction)            now and then
 // A stream is held in memory only between its begin and its end.
+//
+// With a horizon, it stops at that time, and a later call goes on from `places`.
 template <class Visitor>
-void merge_streams(const Trace& trace, Visitor& visitor) {
+void merge_streams(const Trace& trace, Visitor& visitor, std::vector<StreamPlace>& places,
+                   std::optional<u64> horizon) {
   struct Source {
     std::unique_ptr<EventReader> reader;
     const Event* event = nullptr;
   };
   using Turn = std::pair<u64, std::size_t>;  // time, stream
   constexpr u64 kEventsPerProgress = 1 << 16;
+  // A missing event is waited for this long, as a network file system shows pages in any order.
+  constexpr u64 kLatest = 30'000'000;
 
   const std::vector<std::int64_t> offsets = clock_offsets(trace);
   std::vector<Source> sources(trace.streams.size());
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   u64 total_bytes = 1;
+  places.resize(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (places[i].has_ended) continue;
     turns.emplace(trace.streams[i].header().monotonic_us + offsets[i], i);
     for (const ChunkEntry& chunk : trace.streams[i].event_chunks()) {
       total_bytes += chunk.bytes_present;
@@ -43,21 +65,34 @@ void merge_streams(const Trace& trace, Visitor& visitor) {
 
   u64 events = 0;
   u64 bytes_done = 0;
-  while (!turns.empty()) {
+  const u64 last_time = horizon.value_or(UINT64_MAX);
+  while (!turns.empty() && turns.top().first <= last_time) {
     auto [time_us, index] = turns.top();
     turns.pop();
     Source& source = sources[index];
+    StreamPlace& place = places[index];
+    const StreamHeader& header = trace.streams[index].header();
+    const bool may_grow = horizon && header.compacted == 0 && header.stop_errno == 0 &&
+                          !trace.streams[index].truncated() &&
+                          (header.exit_us == 0 || header.exit_us + offsets[index] > *horizon);
     u64 counted_bytes = source.reader ? source.reader->bytes_read() : 0;
     if (!source.reader) {
-      visitor.begin(index, time_us);
-      source.reader = std::make_unique<EventReader>(trace.streams[index]);
-      source.event = source.reader->next();
+      if (!std::exchange(place.has_begun, true)) visitor.begin(index, time_us);
+      source.reader = std::make_unique<EventReader>(trace.streams[index], place.sequence);
+      do {
+        source.event = source.reader->next();
+      } while (source.event != nullptr && source.event->sequence < place.sequence);
     }
-    const u64 until = turns.empty() ? UINT64_MAX : turns.top().first;
+    const u64 until = std::min(last_time, turns.empty() ? UINT64_MAX : turns.top().first);
     for (; source.event != nullptr; source.event = source.reader->next()) {
       time_us = source.event->time_us + offsets[index];
       if (time_us > until) break;
+      if (may_grow && source.event->sequence != place.sequence && time_us + kLatest > last_time) {
+        source.event = nullptr;
+        break;
+      }
       visitor.event(index, time_us, *source.event);
+      place.sequence = source.event->sequence + 1;
       if (++events % kEventsPerProgress == 0) {
         const u64 done = bytes_done + source.reader->bytes_read() - counted_bytes;
         visitor.progress(static_cast<double>(done) / static_cast<double>(total_bytes));
@@ -68,9 +103,16 @@ void merge_streams(const Trace& trace, Visitor& visitor) {
       turns.emplace(time_us, index);
     } else {
       source.reader.reset();
-      visitor.end(index, time_us);
+      place.has_ended = !may_grow;
+      if (place.has_ended) visitor.end(index, time_us);
     }
   }
+}
+
+template <class Visitor>
+void merge_streams(const Trace& trace, Visitor& visitor) {
+  std::vector<StreamPlace> places;
+  merge_streams(trace, visitor, places, std::nullopt);
 }
 
 }  // namespace pinscope::format

@@ -18,6 +18,23 @@ std::string_view trimmed(std::string_view line) {
 
 }  // namespace
 
+void read_sources(CodeTable& code) {
+  std::map<std::string, std::set<std::uint32_t>> wanted;
+  for (std::size_t id = 1; id < code.sites().size(); ++id) {
+    const Site& site = code.sites()[id];
+    if (code.source(static_cast<SiteId>(id)).empty()) wanted[code[site.file]].insert(site.line);
+  }
+  for (const auto& [path, lines] : wanted) {
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(path, error)) continue;
+    std::ifstream file(path);
+    std::string text;
+    for (std::uint32_t line = 1; line <= *lines.rbegin() && std::getline(file, text); ++line) {
+      if (lines.contains(line)) code.set_source(path, line, trimmed(text));
+    }
+  }
+}
+
 void annotate(const format::Trace& trace, format::StreamFile& launcher_stream) {
   CodeTable code;
   Symbolizer symbolizer;
@@ -33,18 +50,12 @@ void annotate(const format::Trace& trace, format::StreamFile& launcher_stream) {
     }
   }
 
-  std::map<std::string, std::set<std::uint32_t>> wanted;
-  for (const Site& site : code.sites()) wanted[code[site.file]].insert(site.line);
-  for (const auto& [path, lines] : wanted) {
-    std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error)) continue;
-    std::ifstream file(path);
-    std::string text;
-    for (std::uint32_t line = 1; line <= *lines.rbegin() && std::getline(file, text); ++line) {
-      if (lines.contains(line)) {
-        lane.write_definition(launcher_stream, format::SourceLine{path, line, trimmed(text)});
-      }
-    }
+  read_sources(code);
+  for (std::size_t id = 1; id < code.sites().size(); ++id) {
+    const Site& site = code.sites()[id];
+    const std::string_view text = code.source(static_cast<SiteId>(id));
+    if (!text.empty())
+      lane.write_definition(launcher_stream, format::SourceLine{code[site.file], site.line, text});
   }
   lane.close();
 }

@@ -61,7 +61,10 @@ class CodeTable {
   const Module& operator[](ModuleId id) const { return modules_[index(id)]; }
   const Stack& operator[](StackId id) const { return stacks_[index(id)]; }
 
+  const std::deque<std::string>& texts() const { return texts_; }
   const std::vector<Site>& sites() const { return sites_; }
+  const std::vector<Module>& modules() const { return modules_; }
+  const std::vector<Stack>& stacks() const { return stacks_; }
 
   void set_source(std::string_view file, std::uint32_t line, std::string_view text);
   // Empty if the trace does not have it.

@@ -20,6 +20,11 @@ struct FrameFacts {
   bool is_builtin_optimizer = false;
 };
 
+// Such frames are pinscope's, and are left out of the stacks that it shows.
+inline bool is_in_bootstrap(std::string_view file) {
+  return file.find("/_pinscope_bootstrap/") != std::string_view::npos;
+}
+
 class FrameRules {
  public:
   void add_framework_folder(std::string_view path, bool is_torch);

@@ -109,7 +109,7 @@ class SnapshotWriter {
     out_.begin_list();
     for (StackId id = stack; id != StackId::none; id = job_.code[id].caller) {
       const Frame& frame = job_.code[id].frame;
-      if (job_.code[frame.file].find("/_pinscope_bootstrap/") != std::string::npos) continue;
+      if (is_in_bootstrap(job_.code[frame.file])) continue;
       out_.begin_dict();
       out_.field("filename", job_.code[frame.file]);
       out_.field("line", frame.line);

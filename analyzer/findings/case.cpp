@@ -70,11 +70,13 @@ std::vector<const Peak*> Case::compute_peaks() const {
 }
 
 Finding Case::about(const Peak& peak) const {
-  return {.space = peak.memory.space, .rank = rank_of(job, *peak.process)};
+  return {.space = peak.memory.space, .rank = rank_of(job, *peak.process), .tick = peak.tick};
 }
 
 Finding Case::about(LoaderId loader) const {
-  return {.rank = rank_of(job, job[job[loader].process]), .where = describe(job, job[loader].site)};
+  return {.rank = rank_of(job, job[job[loader].process]),
+          .where = describe(job, job[loader].site),
+          .loader = loader};
 }
 
 std::vector<LoaderId> Case::loaders() const {

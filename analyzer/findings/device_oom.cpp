@@ -70,7 +70,8 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
                      .space = failure.space,
                      .rank = rank_of(evidence.job, evidence.job[failure.moment.process]),
                      .bytes = failure.requested,
-                     .where = described.where};
+                     .where = described.where,
+                     .tick = failure.tick};
   finding.message = is_pinned
                         ? fmt::format("pinned host memory, not the GPU, ran out: {} was refused{}",
                                       human_bytes(failure.requested), place_of(described))

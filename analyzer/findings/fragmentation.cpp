@@ -29,6 +29,7 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
     free = *post_mortem->free_blocks;
     request = failure->requested;
     finding.bytes = free.total;
+    finding.tick = failure->tick;
     finding.where = describe(job, failure->context.site);
     finding.message = fmt::format("{} was reserved and free, and could not be used for {}",
                                   human_bytes(free.total), human_bytes(request));
@@ -37,6 +38,7 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
     if (finding.bytes < 2 * kWorthAWarning || finding.bytes < peaks.reserved / 4)
       return std::nullopt;
     const Tick growth = job.ledger[peak->account].reserved_peak_tick;
+    finding.tick = growth;
     const auto cause = std::ranges::find_if(evidence.lives(), [&](const Life& life) {
       return life.born > at(growth) && peak->has(life);
     });

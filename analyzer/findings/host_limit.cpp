@@ -62,7 +62,8 @@ std::optional<Finding> refused(const Case& evidence) {
       .severity = is_fatal(evidence.job, failure) ? Severity::error : Severity::warning,
       .space = Space::cpu,
       .message =
-          fmt::format("the host refused {} for a CPU tensor", human_bytes(failure.requested))};
+          fmt::format("the host refused {} for a CPU tensor", human_bytes(failure.requested)),
+      .tick = failure.tick};
   add_holders(evidence, post_mortem->memory, evidence.job[failure.moment.process].host, finding);
   finding.bytes = failure.requested;
   finding.where = describe(evidence.job, failure.context.site);

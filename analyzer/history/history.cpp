@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "analyzer/history/witness.h"
+
 namespace pinscope::analyzer {
 namespace {
 
@@ -28,8 +30,14 @@ void History::retire(Ledger& ledger, BlockId id, Microseconds time) {
   if (block.accounts[kWhole] != AccountId::none) {
     BlockLife& life = blocks.emplace_back(block, died);
     if (block.state.is_saved) life.saved_until = died.tick;
+    if (witness != nullptr) witness->block_ended(life);
   }
   ledger.remove(id);
+}
+
+void History::retire(const SegmentLife& segment) {
+  segments.push_back(segment);
+  if (witness != nullptr) witness->segment_ended(segment);
 }
 
 void History::thin(std::span<const Tick> anchors, std::size_t reach) {

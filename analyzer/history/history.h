@@ -89,12 +89,15 @@ enum class Keep : std::uint8_t {
   everything,
 };
 
+class Witness;
+
 class History {
  public:
   // Batches after these have no BatchLife, unless everything is kept.
   static constexpr std::uint32_t kMaxBatches = 50'000;
 
   Keep keep = Keep::windows;
+  Witness* witness = nullptr;         // only while the job is read
   std::vector<BlockLife> blocks;      // in the order of their ends
   std::vector<SaveLife> saves;        // likewise
   std::vector<SegmentLife> segments;  // likewise
@@ -103,6 +106,7 @@ class History {
 
   // Removes the block from the ledger, and keeps its life.
   void retire(Ledger& ledger, BlockId id, Microseconds time);
+  void retire(const SegmentLife& segment);
 
   bool needs_thinning() const { return keep == Keep::windows && blocks.size() >= thin_at_; }
   // Drops the lives that lie wholly outside the windows: `reach` lives to each side of each

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <ranges>
 
+#include "analyzer/history/witness.h"
 #include "analyzer/import/snapshot_stacks.h"
 #include "format/trace_error.h"
 
@@ -56,7 +57,8 @@ class DeviceImport {
     }
   }
 
-  void play(std::span<const Id> history) {
+  void begin(std::span<const Id> history) {
+    rest_ = history;
     if (history.empty() && segments_.empty()) return;
     open_accounts();
     final_blocks_ = blocks_;
@@ -64,7 +66,20 @@ class DeviceImport {
     job_.ledger.reserve(accounts_, reserved_);
     for (const auto& [address, bytes] : segments_) begin_segment(address, bytes);
     for (const auto& [address, block] : blocks_) take(address, block);
-    for (const Id entry : history) redo(entry);
+  }
+
+  // By the wall clock, which older snapshots do not have. None when no entry is left.
+  std::optional<std::uint64_t> next_time() const {
+    if (rest_.empty()) return std::nullopt;
+    return pickle_.number(pickle_.find(rest_.front(), "time_us")).value_or(0);
+  }
+
+  void play_next() {
+    redo(rest_.front());
+    rest_ = rest_.subspan(1);
+  }
+
+  void end() {
     // A snapshot that was taken at a failure may be in the middle of a step.
     if (job_.failures.empty() || job_.failures.back().context.phase != Phase::optimizer) {
       end_optimizer_step();
@@ -190,7 +205,7 @@ class DeviceImport {
       entry = live_segments_.erase(entry);
       life.died = {job_.ledger.next_tick(), time_};
       life.ended_with_process = is_final;
-      job_.history.segments.push_back(life);
+      job_.history.retire(life);
       if (life.address < begin) begin_segment(life.address, begin - life.address);
       if (life_end > end) begin_segment(end, life_end - end);
     }
@@ -198,11 +213,6 @@ class DeviceImport {
 
   void redo(Id entry) {
     ++job_.run.events;
-    if (const std::optional<std::uint64_t> time = pickle_.number(pickle_.find(entry, "time_us"))) {
-      start_ = start_.value_or(*time);
-      time_ = *time - std::min(*time, *start_);
-      job_.run.duration = std::max(job_.run.duration, time_);
-    }
     const std::string_view action = action_of(entry);
     if (action == "alloc") {
       const std::uint64_t address = address_of(entry);
@@ -248,9 +258,30 @@ class DeviceImport {
   Bytes reserved_ = 0;  // at the end, and once the history is undone, at the start
   bool is_expandable_ = false;
   bool sizes_disagree_ = false;
-  std::optional<Microseconds> start_;
-  Microseconds time_ = 0;
+  std::span<const Id> rest_;
+  const Microseconds& time_ = job_.run.duration;
 };
+
+// The histories of all devices, in one order of time.
+void play_together(std::map<std::uint32_t, DeviceImport>& devices, Job& job) {
+  constexpr Microseconds kLongestRun = Microseconds{1} << 48;
+  std::multimap<std::uint64_t, DeviceImport*> turns;
+  for (auto& [number, device] : devices) {
+    if (const auto time = device.next_time()) turns.emplace(*time, &device);
+  }
+  for (std::uint64_t start = 0; !turns.empty();) {
+    const auto [time, device] = *turns.begin();
+    turns.erase(turns.begin());
+    if (start == 0) start = time;
+    if (const Microseconds now = std::min(time - std::min(time, start), kLongestRun);
+        now > job.run.duration) {
+      job.run.duration = now;
+      if (Witness* witness = job.history.witness) witness->clock_moved({job.ledger.tick(), now});
+    }
+    device->play_next();
+    if (const auto next = device->next_time()) turns.emplace(*next, device);
+  }
+}
 
 // A list that the pickle shares could stand for more entries than any file of its size holds.
 void check_amount_of_work(const Pickle& pickle, Id segments, Id histories, std::size_t file_bytes) {
@@ -264,7 +295,7 @@ void check_amount_of_work(const Pickle& pickle, Id segments, Id histories, std::
   }
 }
 
-Job job_of(const Pickle& pickle, std::size_t file_bytes) {
+Job job_of(const Pickle& pickle, std::size_t file_bytes, Witness* witness) {
   const Id segments = pickle.find(pickle.root(), "segments");
   const Id histories = pickle.find(pickle.root(), "device_traces");
   if (segments == Id::none) throw PickleError("is not a memory snapshot: it has no 'segments'");
@@ -286,12 +317,19 @@ Job job_of(const Pickle& pickle, std::size_t file_bytes) {
   const std::span<const Id> history_of = pickle.items(histories);
   for (std::size_t number = 0; number < history_of.size(); ++number) device(number);
 
+  job.history.witness = witness;
+  for (auto& [number, each] : devices) {
+    each.begin(number < history_of.size() ? pickle.items(history_of[number])
+                                          : std::span<const Id>{});
+  }
+  play_together(devices, job);
+  if (witness != nullptr) witness->events_ended(job.ledger.tick());
   bool sizes_disagree = false;
   for (auto& [number, each] : devices) {
-    each.play(number < history_of.size() ? pickle.items(history_of[number])
-                                         : std::span<const Id>{});
+    each.end();
     sizes_disagree |= each.sizes_disagree();
   }
+  job.history.witness = nullptr;
   const auto note = [&](const char* text) { job.run.notes.emplace_back("import", text); };
   note(
       "This is a PyTorch snapshot, of which only device memory is read. Unless pinscope wrote it, "
@@ -313,14 +351,14 @@ bool looks_like_a_pickle(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(path, error) && std::ifstream(path).get() == 0x80;
 }
 
-Job import_snapshot(const std::filesystem::path& path) {
+Job import_snapshot(const std::filesystem::path& path, Witness* witness) {
   try {
     const std::uintmax_t size = std::filesystem::file_size(path);
     if (size > Pickle::kMaxBytes) throw PickleError("is larger than the 2 GiB that are read");
     std::string bytes(size, '\0');
     std::ifstream file(path, std::ios::binary);
     bytes.resize(file.read(bytes.data(), static_cast<std::streamsize>(size)).gcount());
-    return job_of(Pickle(std::move(bytes)), size);
+    return job_of(Pickle(std::move(bytes)), size, witness);
   } catch (const PickleError& error) {
     throw format::TraceError(fmt::format("{} {}", path.string(), error.what()));
   }

@@ -10,6 +10,6 @@ namespace pinscope::analyzer {
 bool looks_like_a_pickle(const std::filesystem::path& path);
 
 // Throws format::TraceError.
-Job import_snapshot(const std::filesystem::path& path);
+Job import_snapshot(const std::filesystem::path& path, Witness* witness = nullptr);
 
 }  // namespace pinscope::analyzer

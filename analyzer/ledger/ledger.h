@@ -55,6 +55,13 @@ class Ledger {
   BlockRef ref(BlockId id) const { return {id, blocks_[id].born}; }
   bool is_live(BlockRef ref) const { return ref.born != 0 && blocks_[ref.id].born == ref.born; }
 
+  template <class Visit>
+  void for_each_live(const Visit& visit) const {
+    for (const Block& block : blocks_.values()) {
+      if (block.born != 0) visit(block);
+    }
+  }
+
   // Gives anything else that happens its own place among the ledger's changes.
   Tick next_tick() { return ++tick_; }
   Tick tick() const { return tick_; }

@@ -26,6 +26,8 @@ class Pool {
 
   Value& operator[](Id id) { return values_[index(id)]; }
   const Value& operator[](Id id) const { return values_[index(id)]; }
+  // With those that were removed.
+  const std::vector<Value>& values() const { return values_; }
 
  private:
   std::vector<Value> values_ = std::vector<Value>(1);

@@ -204,17 +204,21 @@ void apply(const Where& where, const format::BackwardBegin& begin) {
                              .is_step = begin.accumulate && where.thread.running.empty(),
                              .caller = context_of(where, begin.stack)};
   where.state.passes.push_back(pass);
+  show_phase(where, Phase::backward);
   where.process().backward_passes += begin.accumulate ? 1 : 0;
 }
 
 void apply(const Where& where, const format::BackwardEnd& /*end*/) {
   const BackwardPass* pass = pass_of(where);
   if (pass == nullptr) return;
-  if (pass->is_step) {
+  const bool is_step = pass->is_step;
+  if (is_step) {
     count_steps(where, StepSign::backward, where.process().steps[StepSign::backward] + 1);
   }
   where.state.passes.erase(where.state.passes.begin() + (pass - where.state.passes.data()));
-  if (where.state.passes.empty()) where.thread.runs_nodes = false;
+  if (!where.state.passes.empty()) return;
+  where.thread.runs_nodes = false;
+  show_phase(where, is_step ? Phase::unknown : Phase::forward);
 }
 
 }  // namespace pinscope::analyzer

@@ -107,6 +107,10 @@ void take_out_of_slot(ReplayState& replay, BatchId id, bool is_delivered) {
   batch.taken_out = replay.now();
   std::vector<BatchLife>& lives = replay.job.history.batches;
   if (batch.serial <= lives.size()) lives[batch.serial - 1] = batch;
+  if (Witness* witness = replay.witness()) {
+    const Bytes bytes = std::ranges::max(batch.held, {}, &Sizes::requested).requested;
+    witness->batch_left_slot(batch, bytes, batch.held[index(Space::pinned)].allocated);
+  }
   for (const BlockRef ref : batch.blocks) {
     if (replay.job.ledger.is_live(ref) && replay.job.ledger[ref.id].batch == id) {
       mark_out_of_slot(replay, ref.id, is_delivered);

@@ -63,6 +63,7 @@ BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
   if (block.purpose == Purpose::activation || block.purpose == Purpose::backward_temporary) {
     process.computed[index(block.space)] += block.requested;
   }
+  show_phase_of_block(where, block.context.phase);
   const BlockId id = where.ledger().add(block, where.replay.time, process.steps);
 
   const bool in_step =

@@ -12,6 +12,10 @@ Context context_of(const Where& where, std::uint32_t stream_stack);
 Moment moment_of(const Where& where, Phase phase);
 Purpose purpose_at_birth(const Where& where, const Context& context);
 
+// phases.cpp
+void show_phase(const Where& where, Phase phase);
+void show_phase_of_block(const Where& where, Phase phase);
+
 // accounts.cpp
 Accounts host_accounts(const Where& where, Space space);
 DeviceState& device_state(const Where& where, std::uint32_t device);

@@ -103,6 +103,7 @@ struct Process {
 struct Host {
   std::string name;
   std::optional<Bytes> peak_pss;  // of the job's processes together
+  std::optional<Bytes> last_pss;
   std::optional<Bytes> memory_total;
   std::optional<Bytes> least_available;
   std::optional<Bytes> cgroup_limit;
@@ -178,6 +179,7 @@ struct Run {
   std::vector<std::pair<std::string, std::string>> notes;  // kind, text
   std::optional<format::RunEnd> end;
   bool launcher_truncated = false;
+  bool is_running = false;  // it has no end, and was heard from a moment ago
   std::size_t streams = 0;
   std::size_t headerless_streams = 0;
   Microseconds duration = 0;

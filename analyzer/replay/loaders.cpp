@@ -11,6 +11,8 @@ void end_wait(ReplayState& replay, LoaderQueues& queues) {
   if (!queues.waiting_since) return;
   Loader& loader = replay.job.loaders[index(queues.loader)];
   loader.waited += replay.time - *queues.waiting_since;
+  if (Witness* witness = replay.witness())
+    witness->loop_waited(queues.loader, *queues.waiting_since, replay.time);
   loader.looped += replay.time - queues.last_wait_end.value_or(*queues.waiting_since);
   queues.waiting_since.reset();
   queues.last_wait_end = replay.time;
@@ -28,6 +30,7 @@ void take_out(ReplayState& replay, LoaderQueues& queues, std::uint64_t number, b
 void close(ReplayState& replay, LoaderQueues& queues) {
   end_wait(replay, queues);
   while (!queues.batches.empty()) take_out(replay, queues, queues.batches.begin()->first, false);
+  if (Witness* witness = replay.witness()) witness->loader_closed(queues.loader, replay.time);
 }
 
 void dispatch(ReplayState& replay, LoaderQueues& queues, std::uint64_t number,
@@ -146,6 +149,12 @@ void apply(const Where& where, const format::LoaderEvent& event) {
   const auto entry = where.state.queues.find(event.handle);
   if (entry == where.state.queues.end()) return;
   LoaderQueues& queues = entry->second;
+  if (event.action == format::LoaderAction::wait_begin) {
+    show_phase(where, Phase::data);
+  } else if (where.state.shown_phase == Phase::data) {
+    show_phase(where,
+               event.action == format::LoaderAction::close ? Phase::unknown : Phase::forward);
+  }
   if (event.action == format::LoaderAction::wait_begin) queues.waiting_since = where.replay.time;
   if (event.action == format::LoaderAction::wait_end) end_wait(where.replay, queues);
   if (event.action == format::LoaderAction::close) {
@@ -155,6 +164,7 @@ void apply(const Where& where, const format::LoaderEvent& event) {
       Loader& loader = where.job().loaders[index(queues.loader)];
       loader.looped += since - queues.last_wait_end.value_or(since);
       loader.start_and_stop += where.replay.time - since;
+      if (Witness* witness = where.replay.witness()) witness->loader_closed(queues.loader, since);
     }
     close(where.replay, queues);
     where.state.queues.erase(entry);

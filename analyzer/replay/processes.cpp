@@ -33,6 +33,7 @@ void end_process(ReplayState& replay, ProcessId id) {
   Process& process = state->process;
   state->is_ending = true;
   process.ended = replay.now();
+  if (Witness* witness = replay.witness()) witness->process_ended(id, process.ended.tick);
   Tick& abrupt_end = replay.hosts[index(process.host)].first_abrupt_end;
   if (process.has_stream && !process.exited && abrupt_end == 0) abrupt_end = process.ended.tick;
   close_loaders(replay, *state);

@@ -24,6 +24,7 @@ void count_steps(const Where& where, StepSign sign, std::uint64_t count) {
   process.steps[sign] = count;
   const Beat beat = {where.replay.now(), count};
   where.replay.last_beat = beat.tick;
+  if (Witness* witness = where.replay.witness()) witness->step_counted(process.id, sign, beat);
   add_beat(process.beats[index(sign)], beat, where.job().history.keep);
 }
 
@@ -37,6 +38,7 @@ void apply(const Where& where, const format::ScopeBegin& begin) {
   const TextId name = where.state.code.name(begin.name);
   if (begin.scope == format::Scope::optimizer) {
     ++thread.optimizer_depth;
+    show_phase(where, Phase::optimizer);
   } else if (begin.scope == format::Scope::range && thread.ranges.size() < kMaxScopeDepth) {
     thread.ranges.push_back(name);
   } else if (begin.scope == format::Scope::module && thread.modules.size() < kMaxScopeDepth) {
@@ -68,9 +70,12 @@ void apply(const Where& where, const format::Step& step) {
   if (step.source == format::StepSource::mark) {
     count_steps(where, StepSign::mark, where.process().steps[StepSign::mark] + 1);
   } else if (step.source == format::StepSource::optimizer) {
+    show_phase(where, Phase::optimizer);
+    show_phase(where, Phase::unknown);
     count_step_of(where, StepSign::optimizer, where.state.optimizer_steps, step.object);
   } else if (step.source == format::StepSource::model_call && !where.thread.is_loading) {
     // Transforms are modules too, and a data set calls them for each sample.
+    if (where.state.passes.empty()) show_phase_of_block(where, Phase::forward);
     count_step_of(where, StepSign::model_call, where.state.model_calls, step.object);
   }
 }

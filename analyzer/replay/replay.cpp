@@ -2,26 +2,48 @@
 
 #include <queue>
 
+#include "analyzer/code/annotation.h"
 #include "analyzer/replay/handlers.h"
 #include "format/trace_merge.h"
 
 namespace pinscope::analyzer {
-namespace {
 
 class Replayer {
  public:
-  Replayer(const format::Trace& trace, const Progress& progress, Keep keep)
-      : trace_(trace),
-        progress_(progress),
-        code_(replay_.job.code),
-        clock_offsets_(format::clock_offsets(trace)),
-        sources_(trace.streams.size()) {
-    replay_.job.history.keep = keep;
-    replay_.job.run.streams = trace.streams.size() + trace.headerless_streams;
-    replay_.job.run.headerless_streams = trace.headerless_streams;
+  Replayer(const format::Trace& trace, ReplayOptions options)
+      : trace_(trace), progress_(std::move(options.progress)), code_(replay_.job.code) {
+    replay_.job.history.keep = options.keep;
+    replay_.job.history.witness = options.witness;
+    look_at_trace();
     for (const format::StreamIndex& stream : trace.streams) {
       if (stream.header().writer == format::Writer::launcher) code_.load(stream);
     }
+  }
+
+  // The trace may have more streams than before, and its streams more definitions.
+  void look_at_trace() {
+    clock_offsets_ = format::clock_offsets(trace_);
+    looked_at_ = format::age_of(trace_);
+    sources_.resize(trace_.streams.size());
+    replay_.job.run.streams = trace_.streams.size() + trace_.headerless_streams;
+    replay_.job.run.headerless_streams = trace_.headerless_streams;
+    for (std::size_t i = 0; i < sources_.size(); ++i) {
+      ProcessState* state = sources_[i].process ? replay_.state_of(*sources_[i].process) : nullptr;
+      if (state != nullptr) state->code = code_.load(trace_.streams[i]);
+    }
+  }
+
+  void set_progress(Progress progress) { progress_ = std::move(progress); }
+
+  Job& job_so_far() {
+    // The launcher samples every two seconds, and less often only on a very busy host.
+    constexpr Microseconds kLongestSilence = 20'000'000;
+    Run& run = replay_.job.run;
+    run.duration = replay_.time;
+    run.is_running = !run.end && !run.launcher_truncated && format::may_be_running(trace_) &&
+                     looked_at_ < replay_.time + kLongestSilence;
+    if (run.is_running) read_sources(replay_.job.code);
+    return replay_.job;
   }
 
   void begin(std::size_t stream_index, Microseconds time) {
@@ -70,9 +92,11 @@ class Replayer {
   }
 
   Job finish() && {
-    replay_.job.run.duration = replay_.time;
+    job_so_far();
+    if (Witness* witness = replay_.witness()) witness->events_ended(replay_.job.ledger.tick());
     for (const Process& process : replay_.job.processes) end_process(replay_, process.id);
     for (HostState& host : replay_.hosts) release_leftover_shared_memory(replay_, host);
+    replay_.job.history.witness = nullptr;
     return std::move(replay_.job);
   }
 
@@ -120,7 +144,11 @@ class Replayer {
   }
 
   void advance_to(Microseconds time) {
-    replay_.time = std::max(replay_.time, time);
+    if (time > replay_.time) {
+      replay_.time = time;
+      if (Witness* witness = replay_.witness())
+        witness->clock_moved({replay_.job.ledger.tick(), time});
+    }
     for (; !exits_.empty() && exits_.top().first <= time; exits_.pop()) {
       end_process(replay_, exits_.top().second);
     }
@@ -166,7 +194,8 @@ class Replayer {
   }
 
   const format::Trace& trace_;
-  const Progress& progress_;
+  Progress progress_;
+  Microseconds looked_at_ = 0;
   ReplayState replay_;
   CodeLoader code_;
   std::vector<std::int64_t> clock_offsets_;
@@ -174,12 +203,36 @@ class Replayer {
   std::priority_queue<Exit, std::vector<Exit>, std::greater<>> exits_;
 };
 
-}  // namespace
-
-Job replay(const format::Trace& trace, const Progress& progress, Keep keep) {
-  Replayer replayer(trace, progress, keep);
+Job replay(const format::Trace& trace, const ReplayOptions& options) {
+  Replayer replayer(trace, options);
   format::merge_streams(trace, replayer);
   return std::move(replayer).finish();
 }
+
+struct LiveReplay::Parts {
+  std::filesystem::path folder;
+  format::Trace trace = format::open_trace(folder);
+  Replayer replayer = {trace, {}};
+  std::vector<format::StreamPlace> places;
+  const Job* job = &replayer.job_so_far();
+};
+
+LiveReplay::LiveReplay(const std::filesystem::path& folder) : parts_(new Parts{folder}) {}
+
+LiveReplay::~LiveReplay() = default;
+
+void LiveReplay::catch_up(const Progress& progress) {
+  // By then every thread has finished the events that it had begun.
+  constexpr Microseconds kSettling = 250'000;
+  Parts& parts = *parts_;
+  const Microseconds age = format::age_of(parts.trace);
+  format::reopen_trace(parts.trace, parts.folder, parts.places);
+  parts.replayer.look_at_trace();
+  parts.replayer.set_progress(progress);
+  format::merge_streams(parts.trace, parts.replayer, parts.places, age - std::min(age, kSettling));
+  parts.replayer.job_so_far();
+}
+
+const Job& LiveReplay::job() const { return *parts_->job; }
 
 }  // namespace pinscope::analyzer

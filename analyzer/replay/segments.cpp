@@ -22,7 +22,7 @@ SegmentEntry free_segment(ReplayState& replay, ProcessState& state, SegmentEntry
   ledger.unreserve(segment.accounts, segment.bytes);
   segment.died = replay.now();
   segment.ended_with_process = state.is_ending;
-  replay.job.history.segments.push_back(segment);
+  replay.job.history.retire(segment);
   return state.segments.erase(entry);
 }
 
@@ -41,13 +41,26 @@ Segment& add_segment(const Where& where, std::uint64_t address, Segment segment)
   return where.state.segments[address] = segment;
 }
 
+// It has no address, so only a witness is told of it.
+void set_unseen(ReplayState& replay, DeviceState& device, Bytes bytes) {
+  if (bytes == device.unseen_reserved) return;
+  replay.job.ledger.unreserve(device.accounts, device.unseen_reserved);
+  if (replay.witness() != nullptr && device.unseen_reserved != 0) {
+    replay.witness()->segment_ended({.accounts = device.accounts,
+                                     .bytes = device.unseen_reserved,
+                                     .born = device.unseen_since,
+                                     .died = replay.now()});
+  }
+  device.unseen_reserved = bytes;
+  device.unseen_since = replay.now();
+  replay.job.ledger.reserve(device.accounts, bytes);
+}
+
 }  // namespace
 
 void free_segments(ReplayState& replay, ProcessState& state) {
   while (!state.segments.empty()) free_segment(replay, state, state.segments.begin());
-  for (const auto& [number, device] : state.devices) {
-    replay.job.ledger.unreserve(device.accounts, device.unseen_reserved);
-  }
+  for (auto& [number, device] : state.devices) set_unseen(replay, device, 0);
 }
 
 void apply(const Where& where, const format::CudaAlloc& alloc) {
@@ -106,9 +119,7 @@ void apply(const Where& where, const format::VirtualMemory& call) {
 // What the allocator counts beyond the calls that were seen came by a way that has no hook.
 void apply(const Where& where, const format::AllocatorReserved& total) {
   DeviceState& device = device_state(where, total.device);
-  where.ledger().unreserve(device.accounts, device.unseen_reserved);
-  device.unseen_reserved = total.bytes - std::min(total.bytes, device.seen_reserved);
-  where.ledger().reserve(device.accounts, device.unseen_reserved);
+  set_unseen(where.replay, device, total.bytes - std::min(total.bytes, device.seen_reserved));
   if (device.unseen_reserved != 0) where.process().has_unseen_segments = true;
 }
 

@@ -58,8 +58,7 @@ void apply(const Where& where, const format::SharedMap& map) {
     block.accounts = host_accounts(where, Space::shared);
     block.allocated = map.bytes;
     block.requested = map.bytes - std::min(map.bytes, map.header_bytes);
-    segment.reserved =
-        (map.bytes + format::kPageBytes - 1) / format::kPageBytes * format::kPageBytes;
+    segment.reserved = format::in_whole_pages(map.bytes);
     where.ledger().reserve(block.accounts, segment.reserved);
     segment.block = add_block(where, block, map.stack);
   }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "analyzer/code/stream_code.h"
+#include "analyzer/history/witness.h"
 #include "analyzer/model/address_map.h"
 #include "analyzer/replay/job.h"
 
@@ -89,6 +90,7 @@ struct DeviceState {
   Accounts accounts = {};
   Bytes seen_reserved = 0;  // for PyTorch
   Bytes unseen_reserved = 0;
+  Instant unseen_since;
 };
 
 struct ProcessState {
@@ -97,6 +99,7 @@ struct ProcessState {
   Process& process;
   StreamCode code;
   bool is_ending = false;
+  Phase shown_phase = Phase::unknown;  // to the witness
   bool loop_has_begun = false;
   bool has_declared_parameters = false;
 
@@ -158,6 +161,7 @@ struct ReplayState {
   std::uint32_t dispatched_batches = 0;
   Tick last_beat = 0;
 
+  Witness* witness() const { return job.history.witness; }
   Instant now() { return {job.ledger.next_tick(), time}; }
 
   ProcessState* state_of(ProcessId id) const { return processes[index(id)].get(); }

@@ -94,6 +94,8 @@ void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample
   raise(usage.storage_read_bytes, sample.storage_read_bytes);
 
   if (sample.pss) round.round_pss = round.round_pss.value_or(0) + *sample.pss;
+  if (sample.pss && replay.witness() != nullptr)
+    replay.witness()->process_sampled(process, *sample.pss);
   round.round_file_pss += sample.file_pss.value_or(0);
   if (!sample.anonymous || !sample.shared_dirty || is_exiting) return;
   // Once its parent has gone, a worker shares its pages with nobody, and has copied none for that.
@@ -111,7 +113,9 @@ void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample
 void apply(ReplayState& replay, HostId id, const format::HostSample& sample) {
   Host& host = replay.job.hosts[index(id)];
   HostState& round = replay.hosts[index(id)];
+  if (Witness* witness = replay.witness()) witness->host_sampled(id, replay.time);
   if (round.round_pss) add_host_moment(replay, id, *round.round_pss, round.round_file_pss);
+  if (round.round_pss) host.last_pss = round.round_pss;
   raise(host.peak_pss, std::exchange(round.round_pss, std::nullopt));
   round.round_file_pss = 0;
 

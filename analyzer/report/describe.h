@@ -16,6 +16,9 @@ std::vector<NamedBytes> ranked(const Job& job, const std::map<TextId, Bytes>& by
 
 MemoryReport describe(const Job& job, const Memory& memory, const Account& account);
 
+// Of a job that is being replayed: for each of its memories, with "peaks" that are of this moment.
+std::vector<MemoryReport> describe_present(const Job& job);
+
 // Indexed by process.
 std::vector<ProcessKind> kinds_of_processes(const Job& job);
 std::optional<std::uint32_t> rank_of(const Job& job, const Process& process);

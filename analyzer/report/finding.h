@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/model/memory_model.h"
+#include "analyzer/ledger/block.h"
 
 namespace pinscope::analyzer {
 
@@ -71,6 +71,10 @@ struct Finding {
 
   // Another finding with the same cause, as part of which this one is shown.
   std::string_view shown_with;
+
+  // Where a timeline shows it. With no tick, that is its space's peak or its loader's longest wait.
+  Tick tick = 0;
+  LoaderId loader = LoaderId::none;
 };
 
 // "pinned 9.00 GiB -> 5.00 GiB"

@@ -18,7 +18,7 @@ std::vector<FrameReport> frames_of(const CodeTable& code, StackId id) {
   std::vector<FrameReport> frames;
   for (; id != StackId::none; id = code[id].caller) {
     const Frame& frame = code[id].frame;
-    if (code[frame.file].find("/_pinscope_bootstrap/") == std::string::npos) {
+    if (!is_in_bootstrap(code[frame.file])) {
       frames.push_back({code[frame.function], code[frame.file], frame.line});
     }
   }
@@ -106,6 +106,23 @@ MemoryReport describe(const Job& job, const Memory& memory, const Account& accou
   report.by_range = ranked(job, by_range);
   report.batches = held_batches(account.holders_at_peak);
   return report;
+}
+
+std::vector<MemoryReport> describe_present(const Job& job) {
+  std::map<AccountId, Account> present;
+  job.ledger.for_each_live([&](const Block& block) {
+    present[block.accounts[kWhole]].holders_at_peak.push_back(static_cast<const Holding&>(block));
+  });
+  std::vector<MemoryReport> reports;
+  for (const Memory& memory : job.memories) {
+    Account& account = present[memory.account];
+    account.peaks = job.ledger[memory.account].now;
+    account.reserved_at_peak = account.peaks.reserved =
+        std::max(account.peaks.reserved, account.peaks.allocated);
+    reports.push_back(describe(job, memory, account));
+    reports.back().moment.reset();
+  }
+  return reports;
 }
 
 }  // namespace pinscope::analyzer

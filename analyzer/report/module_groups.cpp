@@ -7,9 +7,7 @@
 #include <ranges>
 
 namespace pinscope::analyzer {
-namespace {
 
-// "layers.3.mlp" is of the pattern "layers.*.mlp". The last part stays, as it names the layer.
 std::string pattern_of(const std::string& path) {
   std::vector<std::string> parts;
   for (const auto part : std::views::split(path, '.')) parts.emplace_back(part.begin(), part.end());
@@ -18,8 +16,6 @@ std::string pattern_of(const std::string& path) {
   }
   return fmt::format("{}", fmt::join(parts, "."));
 }
-
-}  // namespace
 
 std::string ModuleGroup::kind() const {
   if (members == 1) return total.class_name;

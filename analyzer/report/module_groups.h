@@ -12,6 +12,9 @@ struct ModuleGroup {
   std::string kind() const;
 };
 
+// "layers.3.mlp" is of the pattern "layers.*.mlp". The last part stays, as it names the layer.
+std::string pattern_of(const std::string& path);
+
 // A model's repeated layers would fill a list with equal rows. Largest first.
 std::vector<ModuleGroup> grouped(const std::vector<NamedBytes>& modules, bool keep_apart = false);
 

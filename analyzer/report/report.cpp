@@ -207,4 +207,23 @@ Report build_report(const Job& job) {
   return report;
 }
 
+std::vector<const LoaderReport*> largest_loaders(const Report& report, bool with_twins) {
+  std::vector<const LoaderReport*> loaders;
+  loaders.reserve(report.loaders.size());
+  for (const LoaderReport& loader : report.loaders) loaders.push_back(&loader);
+  std::ranges::stable_sort(loaders, std::greater{}, [](const LoaderReport* loader) {
+    return std::tuple(loader->batch_bytes.value_or(0) * (loader->slots.size() + 1), loader->batches,
+                      -std::int64_t{loader->rank.value_or(0)});
+  });
+  if (with_twins) return loaders;
+  std::vector<const LoaderReport*> distinct;
+  for (const LoaderReport* loader : loaders) {
+    const bool repeats = std::ranges::any_of(distinct, [&](const LoaderReport* other) {
+      return other->pid != loader->pid && other->name == loader->name;
+    });
+    if (!repeats) distinct.push_back(loader);
+  }
+  return distinct;
+}
+
 }  // namespace pinscope::analyzer

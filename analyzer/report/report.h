@@ -197,4 +197,7 @@ struct Report {
 
 Report build_report(const Job& job);
 
+// Largest first. Every rank runs the same lines, so unless `with_twins`, one stands for the others.
+std::vector<const LoaderReport*> largest_loaders(const Report& report, bool with_twins);
+
 }  // namespace pinscope::analyzer

@@ -88,13 +88,13 @@ const Simulated& Predictor::baseline(bool has_limits) const {
   return *baseline;
 }
 
-std::optional<LoaderId> Predictor::main_loader() const {
+std::optional<LoaderId> main_loader_of(const Job& job) {
   const auto busiest = std::max_element(
-      job_.loaders.begin() + 1, job_.loaders.end(), [](const Loader& a, const Loader& b) {
+      job.loaders.begin() + 1, job.loaders.end(), [](const Loader& a, const Loader& b) {
         return a.batches * (a.in_use.requested + 1) < b.batches * (b.in_use.requested + 1);
       });
-  if (busiest == job_.loaders.end()) return std::nullopt;
-  return static_cast<LoaderId>(busiest - job_.loaders.begin());
+  if (busiest == job.loaders.end()) return std::nullopt;
+  return static_cast<LoaderId>(busiest - job.loaders.begin());
 }
 
 std::vector<LoaderId> Predictor::loaders_for(const Change& change) const {

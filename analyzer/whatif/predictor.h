@@ -47,6 +47,9 @@ struct Prediction {
 // Of the fullest memory of that space; zero if there is none.
 Sizes peaks_in(const std::vector<MemoryReport>& memories, Space space);
 
+// The one that has delivered the most bytes.
+std::optional<LoaderId> main_loader_of(const Job& job);
+
 class Predictor {
  public:
   struct Options {
@@ -60,8 +63,7 @@ class Predictor {
   Prediction predict(const Change& change, const Options& options) const;
   Prediction predict(const std::function<void(Scenario&)>& edit, const Options& options) const;
 
-  // The one that has delivered the most bytes.
-  std::optional<LoaderId> main_loader() const;
+  std::optional<LoaderId> main_loader() const { return main_loader_of(job_); }
   const Scenario& recorded() const { return recorded_; }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/terminal/text.h"
+#include "text/markup.h"
 
 namespace pinscope::cli {
 namespace {
@@ -14,17 +15,6 @@ using analyzer::CheckResult;
 std::size_t failures_in(const std::vector<CheckResult>& results) {
   return std::ranges::count(results, false, &CheckResult::has_passed);
 }
-
-std::string with_entities(std::string_view text, std::string_view special) {
-  std::string out;
-  for (const char c : printable(text)) {
-    out += special.find(c) == std::string_view::npos ? std::string(1, c)
-                                                     : fmt::format("&#{};", static_cast<int>(c));
-  }
-  return out;
-}
-
-std::string xml(std::string_view text) { return with_entities(text, "<>&\"'"); }
 
 // Nothing is markup inside a fence that is longer than any run of backticks in it.
 std::string fenced(const std::vector<std::string>& lines) {
@@ -52,15 +42,16 @@ std::string to_junit(const std::vector<CheckResult>& results, const std::string&
   std::string text = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite name=\"pinscope "
       "{1}\" {0}>\n",
-      counts, xml(trace));
+      counts, markup_escaped(trace));
   for (const CheckResult& result : results) {
-    text += fmt::format("    <testcase classname=\"pinscope\" name=\"{}\">\n", xml(result.name));
+    text += fmt::format("    <testcase classname=\"pinscope\" name=\"{}\">\n",
+                        markup_escaped(result.name));
     std::string details;
-    for (const std::string& line : result.details) details += xml(line) + '\n';
+    for (const std::string& line : result.details) details += markup_escaped(line) + '\n';
     text += result.has_passed
-                ? fmt::format("      <system-out>{}</system-out>\n", xml(result.message))
-                : fmt::format("      <failure message=\"{}\">{}</failure>\n", xml(result.message),
-                              details);
+                ? fmt::format("      <system-out>{}</system-out>\n", markup_escaped(result.message))
+                : fmt::format("      <failure message=\"{}\">{}</failure>\n",
+                              markup_escaped(result.message), details);
     text += "    </testcase>\n";
   }
   return text + "  </testsuite>\n</testsuites>\n";

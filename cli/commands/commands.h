@@ -22,9 +22,27 @@ int run_command(const RunOptions& options);
 struct ReportOptions {
   std::string trace;
   std::optional<std::string> json;
+  std::optional<std::string> html;
   bool all = false;
 };
 int report_command(const ReportOptions& options);
+
+struct ViewOptions {
+  std::string trace;
+  std::optional<std::string> compare;
+  std::optional<std::string> screenshot;
+  std::string size = "1600x1000";
+  std::optional<double> scale;
+};
+int view_command(const ViewOptions& options);
+
+struct TopOptions {
+  std::string trace;
+  std::string by = "line";
+  double interval = 1;
+  bool once = false;
+};
+int top_command(const TopOptions& options);
 
 struct WhatIfOptions {
   std::string trace;

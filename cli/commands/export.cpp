@@ -17,9 +17,7 @@ int export_command(const ExportOptions& options) {
              "format") == 0;
   if (!is_perfetto && options.output == "-" && isatty(STDOUT_FILENO) != 0)
     throw UserError("a snapshot is binary; give -o a file");
-  std::error_code error;
-  if (std::filesystem::equivalent(options.trace, options.output, error))
-    throw UserError("-o names the input, which would be lost");
+  refuse_to_replace(options.trace, options.output, "-o");
 
   const analyzer::Job job = read_job(options.trace, analyzer::Keep::everything);
   write_file(options.output, is_perfetto ? analyzer::to_perfetto(job, options.rank)

@@ -1,21 +1,15 @@
 #include "cli/commands/inputs.h"
 
 #include "analyzer/findings/diagnose.h"
+#include "analyzer/import/input.h"
 #include "analyzer/import/snapshot.h"
-#include "analyzer/replay/replay.h"
 #include "cli/terminal/progress_bar.h"
-#include "cli/user_error.h"
 
 namespace pinscope::cli {
 
 analyzer::Job read_job(const std::string& path, analyzer::Keep keep) {
-  if (analyzer::looks_like_a_pickle(path)) return analyzer::import_snapshot(path);
-  if (path.ends_with(".json") && std::filesystem::is_regular_file(path)) {
-    throw UserError(path + " is JSON, which only check and diff read; give the trace's folder");
-  }
   ProgressBar bar("reading");
-  return analyzer::replay(
-      format::open_trace(path), [&](double fraction) { bar.update(fraction); }, keep);
+  return analyzer::read_job(path, {[&](double fraction) { bar.update(fraction); }, keep});
 }
 
 analyzer::Report read_report(const std::string& path) {

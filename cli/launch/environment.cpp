@@ -9,6 +9,7 @@
 
 #include "cli/typed_values.h"
 #include "cli/user_error.h"
+#include "format/cache_folder.h"
 
 namespace pinscope::cli {
 namespace fs = std::filesystem;
@@ -40,15 +41,6 @@ class Variables {
  private:
   std::map<std::string, std::string> values_;
 };
-
-fs::path cache_folder() {
-  for (const auto& [name, below] :
-       {std::pair{"XDG_CACHE_HOME", "pinscope"}, {"HOME", ".cache/pinscope"}}) {
-    const char* base = std::getenv(name);
-    if (base != nullptr && access(base, W_OK) == 0) return fs::path(base) / below;
-  }
-  return fs::temp_directory_path() / fmt::format("pinscope-{}", getuid());
-}
 
 }  // namespace
 
@@ -111,8 +103,8 @@ std::map<std::string, std::string> job_environment(const fs::path& trace,
     variables.set("PINSCOPE_DRY_RUN_GPUS", std::to_string(dry_run->gpus));
     variables.set("PINSCOPE_DRY_RUN_NOTES", dry_run_notes_path(trace));
     // Kernels that take no time would leave nonsense in the compilers' own tuning caches.
-    variables.set("TORCHINDUCTOR_CACHE_DIR", cache_folder() / "dry-run/inductor");
-    variables.set("TRITON_CACHE_DIR", cache_folder() / "dry-run/triton");
+    variables.set("TORCHINDUCTOR_CACHE_DIR", format::cache_folder() / "dry-run/inductor");
+    variables.set("TRITON_CACHE_DIR", format::cache_folder() / "dry-run/triton");
   }
   variables.preload(libraries / kTracer);
   variables.prepend("PYTHONPATH", libraries / "python/startup");

@@ -21,7 +21,7 @@ void print_autograd(Page& page, const ReportView& view) {
   const auto whole = static_cast<double>(*autograd.peak_saved_bytes);
 
   std::string text = fmt::format("peak {} {}", human_bytes(*autograd.peak_saved_bytes),
-                                 view.moment(*autograd.moment));
+                                 in_words(*autograd.moment, view.report.run));
   if (autograd.rank) text += fmt::format(" on rank {}", *autograd.rank);
   if (autograd.second_order_bytes != 0) {
     text += fmt::format("; {} for the second backward", human_bytes(autograd.second_order_bytes));

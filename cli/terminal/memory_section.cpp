@@ -19,13 +19,6 @@ using analyzer::Space;
 
 constexpr std::size_t kBarWidth = 16;
 
-std::string title_of(const ReportView& view, const MemoryReport& memory) {
-  std::string title(name_of(memory.space));
-  if (memory.device) title += fmt::format(" {}", *memory.device);
-  if (view.report.hosts.size() > 1) title += " on " + memory.host;
-  return title;
-}
-
 // Says what a role is made of, where its name does not.
 std::string detail_of(const MemoryReport& memory, Role role) {
   std::vector<std::string> parts;
@@ -58,6 +51,8 @@ std::string detail_of(const MemoryReport& memory, Role role) {
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
+
+}  // namespace
 
 void print_roles(Page& page, const ReportView& view, const MemoryReport& memory) {
   std::vector<Role> roles;
@@ -118,9 +113,11 @@ void print_lines(Page& page, const ReportView& view, const MemoryReport& memory,
   page.table(rows, "rll");
 }
 
+namespace {
+
 void print_memory(Page& page, const ReportView& view, const MemoryReport& memory, bool is_main,
                   bool is_minor) {
-  const Span title = {title_of(view, memory) + "  ", Style::bold};
+  const Span title = {title_of(memory, view.report) + "  ", Style::bold};
   const std::string reserved = human_bytes(memory.peaks.reserved) + " reserved";
   if (memory.blocks_are_unseen) {
     const bool has_reserved = memory.peaks.reserved != 0;
@@ -128,7 +125,7 @@ void print_memory(Page& page, const ReportView& view, const MemoryReport& memory
         title, "its tensors could not be seen" + (has_reserved ? "; peak " + reserved : ""));
   }
   std::string text = "peak " + human_bytes(memory.peaks.allocated);
-  if (memory.moment) text += " " + view.moment(*memory.moment);
+  if (memory.moment) text += " " + in_words(*memory.moment, view.report.run);
   if (memory.space == Space::device || memory.space == Space::pinned) text += "; " + reserved;
   if (memory.capacity) {
     text += fmt::format(" of {} ({})", human_bytes(*memory.capacity), memory.gpu_name);

@@ -10,12 +10,7 @@
 namespace pinscope::cli {
 namespace {
 
-using analyzer::ProcessKind;
 using analyzer::ProcessReport;
-
-std::size_t count_of(const analyzer::Report& report, ProcessKind kind) {
-  return std::ranges::count(report.processes, kind, &ProcessReport::kind);
-}
 
 void print_heading(Page& page, const ReportView& view) {
   const analyzer::RunReport& run = view.report.run;
@@ -26,16 +21,7 @@ void print_heading(Page& page, const ReportView& view) {
   page.line({{"pinscope: ", Style::bold},
              cut_to(printable(shell_command(run.command)), page.width() - 10)});
 
-  std::string facts = run.exit_code ? fmt::format("exit {}", *run.exit_code)
-                      : run.signal  ? fmt::format("signal {}", *run.signal)
-                                    : "no end recorded";
-  facts += ", " + human_seconds(run.seconds);
-  if (run.steps > 0U) facts += ", " + counted(*run.steps, "step");
-  if (const std::size_t mains = count_of(view.report, ProcessKind::main); mains > 1) {
-    facts += fmt::format(", {} main processes", mains);
-  }
-  if (!run.torch_version.empty()) facts += ", PyTorch " + run.torch_version;
-  Row row = {{"  " + facts, Style::dim}};
+  Row row = {{"  " + facts_of(view.report), Style::dim}};
   if (run.mode == analyzer::Mode::dry_run)
     row.emplace_back("  [dry run: predicted, not measured]", Style::warning);
   if (!run.complete) row.emplace_back("  [cut short]", Style::error);
@@ -119,36 +105,8 @@ void print_next_command(Page& page, const ReportView& view) {
 }  // namespace
 
 std::string ReportView::location(const analyzer::SourceLocation& where) const {
-  constexpr std::size_t kLongest = 44;
-  std::string_view file = where.file;
-  const std::string folder = report.run.folder + "/";
-  if (const std::size_t at = file.rfind("-packages/"); at != std::string_view::npos) {
-    file.remove_prefix(file.find('/', at) + 1);
-  } else if (folder.size() > 2 && file.starts_with(folder)) {
-    file.remove_prefix(folder.size());
-  }
-  std::string cut;
-  while (!shows_everything && file.size() > kLongest && file.find('/', 1) != std::string::npos) {
-    file.remove_prefix(file.find('/', 1));
-    cut = "...";
-  }
-  if (!shows_everything && file.size() > kLongest) {
-    file.remove_prefix(file.size() - kLongest);
-    cut = "...";
-  }
-  return fmt::format("{}{}:{}", cut, file, where.line);
-}
-
-std::string ReportView::moment(const analyzer::MomentReport& moment) const {
-  if (moment.phase == analyzer::Phase::unknown) return "after " + human_seconds(moment.seconds);
-  if (moment.phase == analyzer::Phase::data) return "while loading data";
-  if (moment.phase == analyzer::Phase::setup) return "in setup";
-  if (!moment.step) return fmt::format("in {}", name_of(moment.phase));
-  if (*moment.step > report.run.steps && report.run.exit_code == 0U &&
-      moment.phase == analyzer::Phase::forward) {
-    return "after the last step";
-  }
-  return fmt::format("in {} of step {}", name_of(moment.phase), *moment.step);
+  return fmt::format("{}:{}", short_path(where.file, report.run, limit(analyzer::kLongestPath)),
+                     where.line);
 }
 
 void print_report(Page& page, const ReportView& view) {

@@ -1,7 +1,7 @@
 // The report as a page for a terminal.
 #pragma once
 
-#include "analyzer/report/report.h"
+#include "analyzer/report/words.h"
 #include "cli/terminal/page.h"
 
 namespace pinscope::cli {
@@ -16,7 +16,6 @@ struct ReportView {
 
   // Short: relative to where the job ran, or to site-packages.
   std::string location(const analyzer::SourceLocation& where) const;
-  std::string moment(const analyzer::MomentReport& moment) const;
 };
 
 void print_report(Page& page, const ReportView& view);
@@ -26,5 +25,10 @@ void print_memories(Page& page, const ReportView& view);
 void print_loaders(Page& page, const ReportView& view);
 void print_autograd(Page& page, const ReportView& view);
 void print_findings(Page& page, const ReportView& view);
+
+// Parts of the first.
+void print_roles(Page& page, const ReportView& view, const analyzer::MemoryReport& memory);
+void print_lines(Page& page, const ReportView& view, const analyzer::MemoryReport& memory,
+                 std::size_t usual);
 
 }  // namespace pinscope::cli

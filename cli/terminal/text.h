@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 
 #include "analyzer/model/quantities.h"
 #include "text/printable.h"
+#include "text/shell.h"
 
 namespace pinscope::cli {
 
@@ -18,9 +18,5 @@ using analyzer::counted;
 using analyzer::human_bytes;
 using analyzer::human_seconds;
 using analyzer::percent;
-
-// As a shell would need it typed.
-std::string shell_quoted(std::string_view word);
-std::string shell_command(std::span<const std::string> words);
 
 }  // namespace pinscope::cli

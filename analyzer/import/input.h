@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analyzer/replay/replay.h"
+
+namespace pinscope::analyzer {
+
+// Of a trace or a PyTorch snapshot. Throws format::TraceError.
+Job read_job(const std::filesystem::path& path, const ReplayOptions& options = {});
+
+// Throws what read_job() would at once, without reading the events.
+void check_is_readable(const std::filesystem::path& path);
+
+}  // namespace pinscope::analyzer

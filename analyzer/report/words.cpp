@@ -1,0 +1,82 @@
+#include "analyzer/report/words.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analyzer/model/quantities.h"
+
+namespace pinscope::analyzer {
+
+std::string short_path(std::string_view file, const RunReport& run, std::size_t longest) {
+  const std::string folder = run.folder + "/";
+  if (const std::size_t at = file.rfind("-packages/"); at != std::string_view::npos) {
+    file.remove_prefix(file.find('/', at) + 1);
+  } else if (folder.size() > 2 && file.starts_with(folder)) {
+    file.remove_prefix(folder.size());
+  }
+  if (file.size() <= longest) return std::string(file);
+  while (file.size() > longest && file.find('/', 1) != std::string::npos)
+    file.remove_prefix(file.find('/', 1));
+  return fmt::format("...{}", file.substr(file.size() - std::min(file.size(), longest)));
+}
+
+std::string in_words(const MomentReport& moment, const RunReport& run) {
+  if (moment.phase == Phase::unknown) return "after " + human_seconds(moment.seconds);
+  if (moment.phase == Phase::data) return "while loading data";
+  if (moment.phase == Phase::setup) return "in setup";
+  if (!moment.step) return fmt::format("in {}", name_of(moment.phase));
+  if (*moment.step > run.steps && run.exit_code == 0U && moment.phase == Phase::forward)
+    return "after the last step";
+  return fmt::format("in {} of step {}", name_of(moment.phase), *moment.step);
+}
+
+std::string facts_of(const Report& report) {
+  const RunReport& run = report.run;
+  std::string facts = run.exit_code ? fmt::format("exit {}", *run.exit_code)
+                      : run.signal  ? fmt::format("signal {}", *run.signal)
+                                    : "no end recorded";
+  facts += ", " + human_seconds(run.seconds);
+  if (run.steps > 0U) facts += ", " + counted(*run.steps, "step");
+  const auto mains = std::ranges::count(report.processes, ProcessKind::main, &ProcessReport::kind);
+  if (mains > 1) facts += fmt::format(", {} main processes", mains);
+  if (!run.torch_version.empty()) facts += ", PyTorch " + run.torch_version;
+  return facts;
+}
+
+std::string title_of(const MemoryReport& memory, const Report& report) {
+  std::string title(name_of(memory.space));
+  if (memory.device) title += fmt::format(" {}", *memory.device);
+  if (report.hosts.size() > 1) title += " on " + memory.host;
+  return title;
+}
+
+std::string title_of(const LoaderReport& loader, const RunReport& run, std::size_t longest) {
+  std::string text = loader.name;
+  if (loader.where) {
+    text +=
+        fmt::format(" at {}:{}", short_path(loader.where->file, run, longest), loader.where->line);
+  }
+  if (loader.rank) text += fmt::format(" on rank {}", *loader.rank);
+  return text;
+}
+
+std::string facts_of(const LoaderReport& loader) {
+  const format::LoaderOpen& settings = loader.settings;
+  std::string text =
+      settings.num_workers == 0 ? "no workers" : counted(settings.num_workers, "worker");
+  if (settings.prefetch_factor) text += " x " + counted(*settings.prefetch_factor, "slot");
+  text += ", " + counted(loader.batches, "batch", "batches");
+  if (loader.wait_fraction)
+    text += fmt::format(", the loop waited {} of its time", percent(*loader.wait_fraction, 1));
+  return text;
+}
+
+std::string in_words(const BatchPeaks& peaks) {
+  const Bytes pinned = peaks.allocated[index(Space::pinned)];
+  if (peaks.requested == 0) return "-";
+  if (pinned == 0) return human_bytes(peaks.requested);
+  return fmt::format("{} in {}", human_bytes(peaks.requested), human_bytes(pinned));
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "analyzer/timeline/holders.h"
+
+namespace pinscope::analyzer::timeline {
+
+SegmentMap segment_map_of(const LiveSet& live) {
+  // Each process has addresses of its own.
+  const auto place_of = [](const Life& life) { return std::pair(life.account, life.address); };
+  const auto end_of = [](const Life& segment) { return segment.address + segment.sizes.reserved; };
+  std::vector<Life> pages = live.segments;
+  std::erase_if(pages, [](const Life& page) { return page.address == 0; });
+  std::ranges::sort(pages, {}, place_of);
+
+  SegmentMap map;
+  for (const Life& page : pages) {
+    Life* last = map.segments.empty() ? nullptr : &map.segments.back().segment;
+    if (last != nullptr && last->is_mapped && page.is_mapped &&
+        place_of(page) == std::pair(last->account, end_of(*last))) {
+      last->sizes.reserved += page.sizes.reserved;
+    } else {
+      map.segments.push_back({page});
+    }
+  }
+  for (const Life& block : live.blocks) {
+    const auto above = std::ranges::upper_bound(
+        map.segments, place_of(block), {},
+        [&](const MappedSegment& mapped) { return place_of(mapped.segment); });
+    if (above == map.segments.begin()) continue;
+    MappedSegment& holder = *std::prev(above);
+    if (holder.segment.account == block.account && block.address < end_of(holder.segment))
+      holder.blocks.push_back(block);
+  }
+  for (MappedSegment& mapped : map.segments) {
+    std::ranges::sort(mapped.blocks, {}, &Life::address);
+    std::uint64_t from = mapped.segment.address;
+    const auto add_gap = [&](std::uint64_t to) {
+      mapped.free += to - std::min(from, to);
+      mapped.largest_free = std::max(mapped.largest_free, to - std::min(from, to));
+    };
+    for (const Life& block : mapped.blocks) {
+      add_gap(block.address);
+      from = block.address + block.sizes.allocated;
+    }
+    add_gap(end_of(mapped.segment));
+    map.reserved += mapped.segment.sizes.reserved;
+    map.free += mapped.free;
+    map.largest_free = std::max(map.largest_free, mapped.largest_free);
+    if (!mapped.blocks.empty()) map.free_between_blocks += mapped.free;
+  }
+  std::ranges::stable_sort(map.segments, std::greater{}, [](const MappedSegment& mapped) {
+    return mapped.segment.sizes.reserved;
+  });
+  return map;
+}
+
+}  // namespace pinscope::analyzer::timeline

@@ -1,0 +1,200 @@
+#include "analyzer/timeline/tiles.h"
+
+#include <bit>
+
+namespace pinscope::analyzer::timeline {
+namespace {
+
+// Bounds the wait for a tile that is not stored. Halving it doubles the stored ones.
+constexpr Tick kMostChangesToSweep = 1 << 16;
+
+Cells read_cells(const BlobFile& file, const Extent& extent, const TileId& tile) {
+  if (extent.bytes == 0) return {{.begin = tile.begin()}};
+  Cells cells;
+  cells.reserve(std::size_t{1} << TileId::kColumnBits);
+  Cell cell;
+  for (Unpacker in(file.read(extent)); in.has_more();) {
+    cell.begin = static_cast<Nanoseconds>(in.get_change(cell.begin));
+    cell.high = in.get_change(cell.high);
+    cell.low = cell.high - in.get();
+    cell.reserved = in.get_change(cell.reserved);
+    cell.tick = in.get_change(cell.tick);
+    for (Bands& bands : cell.bands) {
+      for (std::uint64_t differing = in.get(); differing != 0; differing &= differing - 1) {
+        Bytes& bytes = bands.at(std::countr_zero(differing));
+        bytes = in.get_change(bytes);
+      }
+    }
+    cells.push_back(cell);
+  }
+  return cells;
+}
+
+// The cells of a tile, from those of its two halves.
+Cells coarsened(const Cells& fine, const TileId& tile) {
+  const Nanoseconds width = Nanoseconds{1} << tile.level;
+  Cells cells;
+  for (std::size_t i = 0; i < fine.size(); ++i) {
+    const Nanoseconds column = fine[i].begin / width * width;
+    if (column == fine[i].begin) {
+      cells.push_back(fine[i]);
+      continue;
+    }
+    if (cells.back().begin != column) cells.emplace_back(fine[i - 1]).begin = column;
+    cells.back().absorb(fine[i]);
+    const Nanoseconds end = i + 1 < fine.size() ? fine[i + 1].begin : tile.end();
+    if (end > column + width) cells.emplace_back(fine[i]).begin = column + width;
+  }
+  return cells;
+}
+
+class TileWriter {
+ public:
+  TileWriter(BlobFile& file, const Catalog& catalog, Sweep& sweep,
+             const std::function<void(double)>& progress)
+      : file_(file), catalog_(catalog), sweep_(sweep), progress_(progress) {
+    for (TrackId id = 0; id < catalog.tracks.size() && catalog.tracks[id].space; ++id)
+      tracks_.push_back(id);
+  }
+
+  TileExtents write() && {
+    build(TileId::covering(catalog_.end), true);
+    return std::move(stored_);
+  }
+
+ private:
+  // By track, in one of the two forms. Reading a half back keeps memory from following the depth.
+  struct Built {
+    std::vector<Cells> swept;
+    std::vector<Extent> stored;
+  };
+
+  Built build(const TileId& tile, bool is_root = false) {
+    const Tick first = sweep_.tick_before(tile.begin());
+    const bool is_light = sweep_.tick_before(tile.end()) - first <= kMostChangesToSweep;
+    if (is_light || tile.level == 0) {
+      if (progress_) progress_(static_cast<double>(first) / (catalog_.last_tick + 1.0));
+      Built built = {sweep_.cells_in(tile, tracks_)};
+      if (is_light && !is_root) return built;
+      return store(tile, [&](TrackId track) { return std::move(built.swept[track]); });
+    }
+    std::array<Built, 2> halves = {build(tile.half(0)), build(tile.half(1))};
+    return store(tile, [&](TrackId track) {
+      Cells fine;
+      for (const int which : {0, 1}) {
+        Built& half = halves[which];
+        const Cells cells = half.stored.empty()
+                                ? std::move(half.swept[track])
+                                : read_cells(file_, half.stored[track], tile.half(which));
+        fine.insert(fine.end(), cells.begin(), cells.end());
+      }
+      return coarsened(fine, tile);
+    });
+  }
+
+  Built store(const TileId& tile, const std::function<Cells(TrackId)>& cells_of) {
+    Built built;
+    Packer table;
+    for (const TrackId track : tracks_) {
+      const Extent& extent = built.stored.emplace_back(file_.append(packed(cells_of(track))));
+      table.put(extent.offset);
+      table.put(extent.bytes);
+    }
+    stored_[tile] = file_.append(table.bytes());
+    return built;
+  }
+
+  BlobFile& file_;
+  const Catalog& catalog_;
+  Sweep& sweep_;
+  const std::function<void(double)>& progress_;
+  std::vector<TrackId> tracks_;  // the sampled ones come last, and have no tiles
+  TileExtents stored_;
+};
+
+}  // namespace
+
+std::string packed(const Cells& cells) {
+  if (cells.size() == 1 && cells[0].reserved == 0) return {};
+  Packer out;
+  Cell previous;
+  for (const Cell& cell : cells) {
+    out.put_change(cell.begin, previous.begin);
+    out.put_change(cell.high, previous.high);
+    out.put(cell.high - cell.low);
+    out.put_change(cell.reserved, previous.reserved);
+    out.put_change(cell.tick, previous.tick);
+    for (std::size_t grouping = 0; grouping < cell.bands.size(); ++grouping) {
+      const Bands& bands = cell.bands[grouping];
+      const Bands& before = previous.bands[grouping];
+      std::uint64_t differing = 0;
+      for (std::size_t i = 0; i < kBandCount; ++i) differing |= index(bands[i] != before[i]) << i;
+      out.put(differing);
+      for (; differing != 0; differing &= differing - 1) {
+        const int band = std::countr_zero(differing);
+        out.put_change(bands[band], before[band]);
+      }
+    }
+    previous = cell;
+  }
+  return std::move(out.bytes());
+}
+
+void Cell::add(const Catalog& catalog, const Life& life, Tick at, Bytes times) {
+  high += times * life.sizes.allocated;
+  reserved += times * life.sizes.reserved;
+  if (!life.is_block) return;
+  for (const Grouping grouping :
+       {Grouping::role, Grouping::module, Grouping::worker, Grouping::line}) {
+    bands[index(grouping)][catalog.band_of(life, grouping, at)] += times * life.sizes.requested;
+  }
+}
+
+void Cell::absorb(const Cell& other) {
+  low = std::min(low, other.low);
+  reserved = std::max(reserved, other.reserved);
+  // One at rest holds what the other starts from, and the other knows the tick.
+  if (other.high > high || (other.high == high && tick == 0)) {
+    high = other.high;
+    tick = other.tick;
+    bands = other.bands;
+  }
+}
+
+TileId TileId::covering(Nanoseconds end) {
+  return {static_cast<int>(std::bit_width(static_cast<std::uint64_t>(end) >> kColumnBits)), 0};
+}
+
+TileExtents write_tiles(BlobFile& file, const Catalog& catalog, Sweep& sweep,
+                        const std::function<void(double)>& progress) {
+  return TileWriter(file, catalog, sweep, progress).write();
+}
+
+std::vector<std::shared_ptr<const Cells>> Tiles::get(const TileId& tile,
+                                                     std::span<const TrackId> tracks) {
+  std::vector<std::shared_ptr<const Cells>> found;
+  std::vector<TrackId> missing;
+  for (const TrackId track : tracks) {
+    if (!found.emplace_back(recent_.find({tile, track}))) missing.push_back(track);
+  }
+  if (missing.empty()) return found;
+
+  std::vector<Cells> made;
+  if (const auto stored = stored_.find(tile); stored != stored_.end()) {
+    std::vector<Extent> table;
+    for (Unpacker in(file_.read(stored->second)); in.has_more();)
+      table.push_back({in.get(), in.get()});
+    for (const TrackId track : missing) made.push_back(read_cells(file_, table.at(track), tile));
+  } else {
+    made = sweep_.cells_in(tile, missing);
+  }
+  for (std::size_t i = 0, next = 0; i < found.size(); ++i) {
+    if (found[i]) continue;
+    Cells& cells = made[next++];
+    const std::size_t bytes = cells.capacity() * sizeof(Cell);
+    found[i] = recent_.add({tile, tracks[i]}, std::move(cells), bytes);
+  }
+  return found;
+}
+
+}  // namespace pinscope::analyzer::timeline

@@ -1,0 +1,67 @@
+#include <unistd.h>
+
+#include "analyzer/import/input.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/terminal/progress_bar.h"
+#include "cli/terminal/screen.h"
+#include "cli/terminal/top_page.h"
+#include "cli/typed_values.h"
+
+namespace pinscope::cli {
+namespace {
+
+// A stream that is being compacted can change under the reader, once.
+void catch_up(analyzer::LiveReplay& replay, const analyzer::Progress& progress = {}) {
+  try {
+    replay.catch_up(progress);
+  } catch (const format::TraceError&) {
+    replay.catch_up(progress);
+  }
+}
+
+// False if the user left before the job did.
+bool show_while_running(analyzer::LiveReplay& replay, TopView view, double interval) {
+  Screen screen;
+  const auto period = std::chrono::milliseconds(std::lround(interval * 1000));
+  for (auto due = std::chrono::steady_clock::now() + period; replay.job().run.is_running;) {
+    screen.show(top_page(Terminal::of(stdout), screen.rows(), replay.job(), view));
+    const std::optional<char> key = screen.wait_for_key(due);
+    if (key == 'q') return false;
+    if (key == 'l') view.by = TopView::lines;
+    if (key == 'm') view.by = TopView::modules;
+    if (key == 'w') view.by = TopView::workers;
+    if (key == ' ') view.is_paused = !view.is_paused;
+    if (std::chrono::steady_clock::now() < due) continue;
+    if (!view.is_paused) catch_up(replay);
+    due = std::chrono::steady_clock::now() + period;
+  }
+  return true;
+}
+
+}  // namespace
+
+int top_command(const TopOptions& options) {
+  const std::vector<std::string> owners = {"line", "module", "worker"};
+  TopView view = {static_cast<TopView::By>(one_of(options.by, owners, "kind of owner"))};
+  analyzer::check_is_readable(options.trace);
+  if (std::filesystem::is_directory(options.trace) &&
+      format::may_be_running(format::open_trace(options.trace))) {
+    analyzer::LiveReplay replay(options.trace);
+    {
+      ProgressBar bar("reading");
+      catch_up(replay, [&](double done) { bar.update(done); });
+    }
+    view.has_keys = !options.once && Terminal::of(stdout).is_interactive;
+    if (replay.job().run.is_running && !view.has_keys) {
+      write_to(stdout, top_page(Terminal::of(stdout), SIZE_MAX, replay.job(), view));
+      return 0;
+    }
+    if (replay.job().run.is_running && !show_while_running(replay, view, options.interval))
+      return 0;
+  }
+  say("the job is not running, so this is its report");
+  return report_command({options.trace});
+}
+
+}  // namespace pinscope::cli
