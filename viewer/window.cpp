@@ -90,6 +90,7 @@ GLFWwindow* open_window(const Options& options) {
 void run_window(const Options& options) {
   // An event takes a few frames to work through ImGui's queue and layout.
   constexpr int kFramesAfterAnEvent = 3;
+  constexpr int kMostUnshownFrames = 16;
   start_imgui(options.folder);
   GLFWwindow* window = open_window(options);
   std::atomic<bool> has_news = false;
@@ -117,6 +118,11 @@ void run_window(const Options& options) {
 
     begin_frame();
     app.build_frame();
+    // ImGui takes one key a frame, and with software OpenGL each picture is slow.
+    for (int extra = 0; extra < kMostUnshownFrames && has_input() && !app.is_fresh(); ++extra) {
+      begin_frame();
+      app.build_frame();
+    }
     if (app.is_fresh()) app.settle(std::chrono::milliseconds(300), begin_frame);
     if (app.failure()) throw std::runtime_error(*app.failure());
     ImGui_ImplOpenGL3_RenderDrawData(ImGui::GetDrawData());

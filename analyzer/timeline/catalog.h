@@ -85,6 +85,14 @@ struct Landmark {
   LoaderId loader = LoaderId::none;
 };
 
+struct RefusedRequest {
+  TrackId track = kNoTrack;
+  Tick tick = 0;
+  Nanoseconds time = 0;
+  Bytes requested = 0;
+  Bytes held = 0;
+};
+
 struct ShownFix {
   std::string change;
   std::string effects;
@@ -115,6 +123,7 @@ struct Catalog {
   bool has_clock = true;  // otherwise time is only the order of events
   std::vector<std::string> caveats;
   std::vector<ShownFinding> findings;
+  std::vector<RefusedRequest> refusals;
   Summary summary;
   std::optional<LoaderChoice> main_loader;  // the one that `whatif` changes
   std::uint64_t events = 0;

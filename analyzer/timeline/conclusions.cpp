@@ -33,6 +33,10 @@ Landmark landmark_of(const Finding& finding, const Catalog& catalog, LaneRecorde
         std::optional(Space::cpu), std::optional<Space>()}) {
     if (landmark.track == kNoTrack) landmark.track = track_for(catalog, space, finding.rank);
   }
+  // A process may use several GPUs, and fail on one that is not its fullest.
+  const auto refusal = std::ranges::find(catalog.refusals, finding.tick, &RefusedRequest::tick);
+  if (refusal != catalog.refusals.end() && refusal->track != kNoTrack)
+    landmark.track = refusal->track;
   if (landmark.track == kNoTrack) return landmark;
 
   const Track& track = catalog.tracks[landmark.track];
@@ -80,6 +84,12 @@ void add_conclusions(Catalog& catalog, const Job& job, const Report& report, Lan
   catalog.events = report.events;
   catalog.summary = summarise(report);
   for (const std::string& caveat : report.run.caveats) catalog.caveats.push_back(printable(caveat));
+  for (const Failure& failure : job.failures) {
+    const auto [whole, part] = catalog.origins[index(failure.accounts[kProcess])].tracks;
+    catalog.refusals.push_back({part != kNoTrack ? part : whole, failure.tick,
+                                clock.time_of(failure.tick), failure.requested,
+                                failure.held.allocated});
+  }
   for (const Finding& finding : report.findings) {
     catalog.findings.push_back(shown(finding, report, catalog.owners.size() > 1));
     catalog.findings.back().landmark = landmark_of(finding, catalog, lanes, clock);

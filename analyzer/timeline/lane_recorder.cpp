@@ -37,11 +37,14 @@ void LaneRecorder::count_step(ProcessId process, StepSign sign, std::uint64_t nu
   steps.count = number;
 }
 
-void LaneRecorder::end_process(ProcessId process, Nanoseconds time) {
+void LaneRecorder::end_process(ProcessId process, Nanoseconds time, Nanoseconds last_block) {
   if (!processes_.contains(process)) return;
   ProcessLanes& lanes = processes_[process];
   // Only a job that is cut short ends in the middle of a pass.
   const bool is_in_backward = lanes.phase == Phase::backward;
+  // Nothing marks the end of these two, and shutting down takes Python a second.
+  if (lanes.phase == Phase::forward || lanes.phase == Phase::setup)
+    time = std::min(time, std::max(last_block, lanes.since));
   enter_phase(process, Phase::unknown, time);
   for (std::size_t i = 0; i < kStepSignCount; ++i) {
     const auto sign = static_cast<StepSign>(i);

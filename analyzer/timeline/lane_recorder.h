@@ -18,7 +18,7 @@ class LaneRecorder {
 
   void enter_phase(ProcessId process, Phase phase, Nanoseconds time);
   void count_step(ProcessId process, StepSign sign, std::uint64_t number, Nanoseconds time);
-  void end_process(ProcessId process, Nanoseconds time);
+  void end_process(ProcessId process, Nanoseconds time, Nanoseconds last_block);
 
   void add_batch(const BatchLife& life, Bytes bytes, Bytes pinned_bytes);
   void add_wait(LoaderId loader, Nanoseconds begin, Nanoseconds end);

@@ -106,7 +106,7 @@ class LifeTree {
 
   const BlobFile& file_;
   const TreeExtents& extents_;
-  Recent<std::pair<std::size_t, std::uint64_t>, Node> recent_{160 << 20};
+  Recent<std::pair<std::size_t, std::uint64_t>, Node> recent_{96 << 20};
 
   std::optional<std::uint64_t> page_;
   std::vector<std::shared_ptr<Node>> path_;  // which `changes_` points into

@@ -13,26 +13,26 @@ namespace pinscope::analyzer::timeline {
 using Rgb = std::uint32_t;  // 0xRRGGBB
 
 inline constexpr std::array<Rgb, kRoleCount> kRoleColours = {
-    0x3d6fd1,  // parameters
-    0x7cc7f2,  // gradients
-    0x6a4a9e,  // optimizer_state
-    0xe8992c,  // saved_for_backward
-    0xf2e35e,  // activations
+    0x3b71d4,  // parameters
+    0x7ecbfc,  // gradients
+    0x6b4b9e,  // optimizer_state
+    0xe6982b,  // saved_for_backward
+    0xf2e45e,  // activations
     0xc2502a,  // backward_temporaries
-    0x2fae8f,  // batches
-    0xb5ecd0,  // offloaded
-    0xe58fc4,  // ddp_buckets
-    0xa3325f,  // communication
-    0x2b6b4f,  // workspace
-    0x8b919c,  // other
-    0x50555f,  // rounding
+    0x3caf8b,  // batches
+    0xbdf3d3,  // offloaded
+    0xf9a8cf,  // ddp_buckets
+    0xb6457f,  // communication
+    0x316d4d,  // workspace
+    0x798ca9,  // other
+    0x415358,  // rounding
     0x272b33,  // cached
 };
 
 // For the largest modules, workers and lines, in order; then the rest, and those with none.
 inline constexpr std::array<Rgb, kBandCount> kRankedColours = {
-    0x7cc7f2, 0xe8992c, 0x3d6fd1, 0xf2e35e, 0xa3325f, 0x2fae8f,
-    0xe58fc4, 0xc2502a, 0xb5ecd0, 0x6a4a9e, 0x2b6b4f, 0x8b919c};
+    0x7ecbfc, 0xe6982b, 0x3b71d4, 0xf2e45e, 0xb6457f, 0x3caf8b,
+    0xf9a8cf, 0xc2502a, 0xbdf3d3, 0x6b4b9e, 0x316d4d, 0x798ca9};
 
 constexpr Rgb colour_of(Role role) { return kRoleColours[index(role)]; }
 constexpr Rgb colour_of(Grouping grouping, std::size_t band) {
@@ -48,10 +48,10 @@ inline constexpr std::array<Rgb, kActivityNames.size()> kActivityColours = {
     colour_of(Role::optimizer_state),       // optimizer
     0x414855,                               // step
     0x333943,                               // dispatched
-    0x3d6fd1,                               // fetch
-    0x7cc7f2,                               // queued
-    0xf2e35e,                               // pinning
-    0xb5ecd0,                               // pinned
+    0x3b71d4,                               // fetch
+    0x7ecbfc,                               // queued
+    0xf2e45e,                               // pinning
+    0xbdf3d3,                               // pinned
     colour_of(Role::batches),               // in use
     0xc2502a,                               // waiting
 };

@@ -25,6 +25,9 @@ Bytes HostSample::total() const { return std::accumulate(pss.begin(), pss.end(),
 
 void Recorder::block_ended(const BlockLife& life) {
   lives_.add(life_of(life));
+  last_blocks_.resize(std::max(last_blocks_.size(), index(life.process) + 1));
+  Microseconds& last = last_blocks_[index(life.process)];
+  last = std::max(last, life.born_time);
   const double weight =
       static_cast<double>(life.requested) * static_cast<double>(life.died.tick - life.born);
   add_weight(weights_[index(life.space)].modules, index(life.context.module), weight);
@@ -49,7 +52,11 @@ void Recorder::place_marks(const Reading& reading) {
     if (mark.kind == Mark::phase_began) lanes_.enter_phase(mark.process, mark.phase, time);
     if (mark.kind == Mark::step_counted)
       lanes_.count_step(mark.process, mark.sign, mark.number, time);
-    if (mark.kind == Mark::process_ended) lanes_.end_process(mark.process, time);
+    if (mark.kind == Mark::process_ended) {
+      last_blocks_.resize(std::max(last_blocks_.size(), index(mark.process) + 1));
+      lanes_.end_process(mark.process, time,
+                         (last_blocks_[index(mark.process)] + kOldestReading) * 1000);
+    }
   }
   marks_.clear();
 }

@@ -78,6 +78,7 @@ class Recorder final : public Witness {
   LifeWriter lives_;
   LaneRecorder lanes_;
   std::vector<Mark> marks_;
+  std::vector<Microseconds> last_blocks_;  // by ProcessId
   std::vector<HostSamples> hosts_;
   std::array<Weights, kSpaceCount> weights_;
   Tick last_tick_ = 0;

@@ -42,6 +42,7 @@ PINSCOPE_SAVED_AS_BYTES(SpanChunk)
 PINSCOPE_SAVED_AS_BYTES(HostSample)
 PINSCOPE_SAVED_AS_BYTES(StackFrame)
 PINSCOPE_SAVED_AS_BYTES(Landmark)
+PINSCOPE_SAVED_AS_BYTES(RefusedRequest)
 PINSCOPE_SAVED_AS_BYTES(LoaderChoice)
 PINSCOPE_SAVED(Directory, clock, lives, tiles, lanes, samples)
 PINSCOPE_SAVED(Legend, names, band_of)
@@ -53,9 +54,10 @@ PINSCOPE_SAVED(NamedSite, label, location)
 PINSCOPE_SAVED(ShownFix, change, effects)
 PINSCOPE_SAVED(ShownFinding, id, severity, message, where, evidence, fixes, is_part_of_previous,
                landmark)
-PINSCOPE_SAVED(Catalog, command, facts, mode, is_complete, has_clock, caveats, findings, summary,
-               main_loader, events, first_activity, first_step, end, last_tick, tracks, lanes,
-               owners, loaders, origins, legends, process_legend, texts, sites, modules, frames)
+PINSCOPE_SAVED(Catalog, command, facts, mode, is_complete, has_clock, caveats, findings, refusals,
+               summary, main_loader, events, first_activity, first_step, end, last_tick, tracks,
+               lanes, owners, loaders, origins, legends, process_legend, texts, sites, modules,
+               frames)
 
 void save_timeline(Timeline& timeline, const std::string& fingerprint) {
   // The fingerprint comes first and plain, as it says whether the rest has this program's layout.

@@ -96,7 +96,7 @@ class Tiles {
   const BlobFile& file_;
   const TileExtents& stored_;
   Sweep& sweep_;
-  Recent<std::pair<TileId, TrackId>, Cells> recent_{128 << 20};
+  Recent<std::pair<TileId, TrackId>, Cells> recent_{64 << 20};
 };
 
 }  // namespace pinscope::analyzer::timeline

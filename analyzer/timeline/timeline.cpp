@@ -228,8 +228,9 @@ TimeRange Timeline::passes_around(TrackId track, Nanoseconds time) {
 
 TimeRange Timeline::surroundings(TrackId track, Nanoseconds time) {
   constexpr int kStepsToEachSide = 2;
-  const TimeRange activity = {std::min(catalog_.first_activity, time), catalog_.end};
-  TimeRange range = activity;
+  TimeRange range = {std::min(catalog_.first_activity, time), catalog_.end};
+  // With no steps to go by, a long tail of shutting down would crowd out what came before.
+  if (time > range.begin) range.end = std::min(range.end, time + (time - range.begin));
   if (const std::optional<Span> step = step_at(track, time)) {
     range = {step->begin, step->end};
     for (int i = 0; i < kStepsToEachSide; ++i) {

@@ -105,7 +105,12 @@ Json json_of(const Catalog& catalog, TrackId id) {
     for (const std::string& name : catalog.legend_of(track, static_cast<Grouping>(grouping)).names)
       names.push_back(chart_name(name));
   }
+  Json refusals = Json::array();
+  for (const RefusedRequest& refusal : catalog.refusals) {
+    if (refusal.track == id) refusals.push_back({refusal.time, refusal.held, refusal.requested});
+  }
   return {{"id", id},
+          {"refusals", refusals},
           {"name", chart_name(track.name)},
           {"detail", chart_name(track.detail)},
           {"space", track.space ? Json(name_of(*track.space)) : Json()},

@@ -8,7 +8,8 @@ const pen = canvas.getContext("2d");
 
 const BANDS = 12;
 const GROUPINGS = 4;
-const NAMES_WIDTH = 160;
+const NAMES_WIDTH = 220;
+const NAME_END = 156;
 const RULER_HEIGHT = 26;
 const SHORTEST_RANGE = 2000;
 const DIM = "#98a0ad";
@@ -151,14 +152,6 @@ function write(text, x, y, colour, align = "left", room = Infinity) {
   pen.fillText(shown, x, y);
 }
 
-function tag(text, x, y, colour, align) {
-  const width = pen.measureText(text).width + 8;
-  const left = align === "right" ? x - width : x;
-  pen.fillStyle = "#14161ac0";
-  pen.fillRect(left, y - 8, width, 16);
-  write(text, left + 4, y, colour);
-}
-
 function drawTrack(row) {
   const { track } = row;
   const ratio = window.devicePixelRatio;
@@ -182,27 +175,25 @@ function drawTrack(row) {
   pen.fillRect(0, row.top, canvas.clientWidth, 1);
   const step = 2 ** Math.ceil(Math.log2((row.most * 30) / row.height));
   for (let bytes = step; bytes < row.most * 0.9; bytes += step) {
-    tag(humanBytes(bytes).replace(/\.0+ /, " "), NAMES_WIDTH, yOf(bytes), DIM, "left");
+    write(humanBytes(bytes).replace(/\.0+ /, " "), NAMES_WIDTH - 5, yOf(bytes), DIM, "right");
   }
-  if (track.capacity) {
-    const isInView = track.capacity <= row.most;
-    const y = isInView ? yOf(track.capacity) : row.top;
+  const capacity = `capacity ${humanBytes(track.capacity)}`;
+  if (track.capacity && track.capacity <= row.most) {
+    write(capacity, canvas.clientWidth - 4, yOf(track.capacity) + 10, "#ff7d6b", "right");
+    pen.fillRect(NAMES_WIDTH, yOf(track.capacity), plotWidth(), 1.5);
+  } else if (track.capacity && row.height > 60) {
+    write(capacity, 0, row.top + 47, DIM);
+  }
+  for (const [time, held, requested] of track.refusals) {
+    const top = Math.min(Math.max(yOf(held + requested), row.top), yOf(held) - 4);
     pen.fillStyle = "#ff7d6b";
-    if (isInView) pen.fillRect(NAMES_WIDTH, y, plotWidth(), 1.5);
-    const text = `capacity ${humanBytes(track.capacity)}${isInView ? "" : " ↑"}`;
-    tag(text, canvas.clientWidth, y + 10, isInView ? "#ff7d6b" : DIM, "right");
+    if (xOf(time) >= NAMES_WIDTH) pen.fillRect(xOf(time) - 2, top, 5, yOf(held) - top);
   }
   pen.font = `600 ${FONT}`;
   write(track.name, 0, row.top + 14, track.id === view.track ? "#82b4ff" : TEXT);
   pen.font = FONT;
-  write(
-    track.unseen ? "unseen" : humanBytes(track.peak),
-    NAMES_WIDTH - 10,
-    row.top + 14,
-    TEXT,
-    "right",
-  );
-  write(track.detail, 0, row.top + 31, DIM, "left", NAMES_WIDTH - 10);
+  write(track.unseen ? "unseen" : humanBytes(track.peak), NAME_END, row.top + 14, TEXT, "right");
+  write(track.detail, 0, row.top + 31, DIM, "left", NAME_END);
 }
 
 function captionOf([, , activity, count, number, bytes]) {

@@ -27,6 +27,23 @@ bool press(const std::string& name, std::string_view text) {
   return is_pressed;
 }
 
+// ImGui's own wrapping also breaks after a full stop, as in "1.67 GiB".
+std::string wrapped(std::string_view text, float room, Face face) {
+  std::string lines;
+  while (!text.empty()) {
+    const char* end = nullptr;
+    font_of(face)->CalcTextSizeA(size_of(face), room, 0, text.begin(), text.end(), &end);
+    std::size_t length = std::max<std::size_t>(end - text.begin(), first_character(text).bytes);
+    std::size_t space = length < text.size() ? text.rfind(' ', length) : std::string_view::npos;
+    if (space != std::string_view::npos && space != 0 && text.substr(space).find("iB") == 2)
+      space = text.rfind(' ', space - 1);
+    if (space != std::string_view::npos && space != 0) length = space + 1;
+    lines.append(text.substr(0, length)).append(length < text.size() ? "\n" : "");
+    text.remove_prefix(length);
+  }
+  return lines;
+}
+
 }  // namespace
 
 void fill(const Box& box, ImU32 paint, float rounding) {
@@ -72,9 +89,7 @@ void label(std::string_view text, ImU32 paint, Face face) {
 }
 
 void paragraph(std::string_view text, ImU32 paint, Face face) {
-  ImGui::PushTextWrapPos(0);
-  label(text, paint, face);
-  ImGui::PopTextWrapPos();
+  label(wrapped(text, ImGui::GetContentRegionAvail().x, face), paint, face);
 }
 
 void cell(std::string_view text, ImU32 paint, Face face, float across) {
@@ -160,6 +175,13 @@ Pane::Pane(const char* id, const Box& box, ImVec2 padding, ImGuiWindowFlags flag
   ImGui::BeginChild(id, {std::max(box.width(), 4.0F), std::max(box.height(), 4.0F)},
                     ImGuiChildFlags_AlwaysUseWindowPadding, flags);
   ImGui::PopStyleVar();
+}
+
+bool has_been_dragged() {
+  const ImGuiIO& io = ImGui::GetIO();
+  const float now =
+      std::hypot(io.MousePos.x - io.MouseClickedPos[0].x, io.MousePos.y - io.MouseClickedPos[0].y);
+  return std::max(now, std::sqrt(io.MouseDragMaxDistanceSqr[0])) >= px(5);
 }
 
 Box remaining_box() {

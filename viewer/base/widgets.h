@@ -78,6 +78,9 @@ class Pane {
   Pane& operator=(const Pane&) = delete;
 };
 
+// Since the left button was last pressed, up to and with its release.
+bool has_been_dragged();
+
 // What is left of the current window.
 Box remaining_box();
 

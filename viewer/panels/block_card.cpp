@@ -53,7 +53,7 @@ void draw_stack(const Catalog& catalog, const Life& life, bool shows_all) {
     const StackFrame& frame = catalog[id];
     const bool is_users = frame.site != analyzer::SiteId::none;
     if (frame.is_hidden || !(is_users || shows_all)) continue;
-    cell(frame_name(catalog, frame), is_users ? ink::kAccent : ink::kDim);
+    paragraph(frame_name(catalog, frame), is_users ? ink::kAccent : ink::kDim);
     if (is_users) draw_source(frame.site);
   }
   if (life.context.stack == StackId::none && life.context.site == analyzer::SiteId::none)

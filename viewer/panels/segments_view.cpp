@@ -134,14 +134,18 @@ void SegmentsView::draw(Scene& scene) {
   const Box room = remaining_box();
   if (room.width() < px(20)) return;
   // Room is left for the ends of lines, and for the gaps between segments.
-  const float line_height = px(26);
+  const float line_height = px(map.segments.size() <= 4 ? 40 : 26);
   const double length = std::max(std::floor(room.height() / line_height), 1.0F) * room.width();
-  const double per_byte = std::max(length * 0.7 - map.segments.size() * px(5), length * 0.4) /
-                          static_cast<double>(std::max<Bytes>(map.reserved, 1));
+  const auto share = [](double pixels, Bytes bytes) { return pixels / std::max<Bytes>(bytes, 1); };
+  // The largest takes several lines only if its blocks need them.
+  const MappedSegment& largest = map.segments.front();
+  const double per_byte = std::min(
+      share(std::max(length * 0.7 - map.segments.size() * px(5), length * 0.4), map.reserved),
+      share(std::max<double>(room.width() - px(6), largest.blocks.size() * px(12)),
+            largest.segment.sizes.reserved));
   Flow flow(room, line_height);
   for (const MappedSegment& mapped : map.segments)
     draw_segment(scene, mapped, flow, per_byte, answer->key->tick);
-  probe::place("segments", {room.left, room.top, room.left + px(6), room.top + px(16)});
   ImGui::Dummy({1, flow.height() - px(5)});
 }
 

@@ -49,7 +49,11 @@ void draw_answer(Scene& scene) {
         Face::large);
   ImGui::SameLine(0, px(10));
   ImGui::SetCursorPosY(ImGui::GetCursorPosY() + px(10));
-  if (is_peak && !track.blocks_are_unseen) {
+  const auto refusal = std::ranges::find(scene.catalog.refusals, live.tick, &RefusedRequest::tick);
+  if (refusal != scene.catalog.refusals.end() && refusal->track == live.track) {
+    badge(fmt::format("{} more was refused", human_bytes(refusal->requested)), ink::kError);
+    probe::value("refused", refusal->requested);
+  } else if (is_peak && !track.blocks_are_unseen) {
     badge("the peak", ink::kWarning);
   } else if (button("peak", fmt::format("Go to the peak, {}", human_bytes(track.peak)))) {
     scene.go_to_peak(live.track);

@@ -35,6 +35,10 @@ Bytes top_of(const Scene& scene, const Track& track) {
   if (scene.compared) take_in(scene.compared->timeline->catalog());
   if (track.space && !track.is_part && scene.predicted[index(*track.space)])
     top = std::max(top, scene.predicted[index(*track.space)]->allocated);
+  for (const RefusedRequest& refusal : scene.catalog.refusals) {
+    if (refusal.track != kNoTrack && scene.catalog.tracks[refusal.track].space == track.space)
+      top = std::max(top, refusal.held + std::min(refusal.requested, track.peak_reserved));
+  }
   if (track.capacity && (scene.settings.shows_capacity || *track.capacity < 2 * top))
     top = std::max(top, *track.capacity);
   return top + top / 12;

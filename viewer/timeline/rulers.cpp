@@ -89,10 +89,10 @@ void Overview::draw(Scene& scene, const Box& row, const Axis& view) {
   const ImGuiIO& io = ImGui::GetIO();
   const Nanoseconds pressed = axis.time_at(io.MouseClickedPos[0].x);
   const Nanoseconds now = axis.time_at(io.MousePos.x);
-  if (ImGui::IsItemActive() && ImGui::IsMouseDragging(0)) {
+  if ((ImGui::IsItemActive() || ImGui::IsItemDeactivated()) && has_been_dragged()) {
     scene.settings.follows = false;
     scene.show({std::min(pressed, now), std::max(pressed, now)});
-  } else if (ImGui::IsItemDeactivated() && io.MouseDragMaxDistanceSqr[0] < px(6) * px(6)) {
+  } else if (ImGui::IsItemDeactivated()) {
     scene.pan(now - (scene.range.begin + scene.range.end) / 2);
   }
 }

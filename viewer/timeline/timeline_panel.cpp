@@ -60,7 +60,7 @@ Nanoseconds TimelinePanel::focus(const Scene& scene) const {
 }
 
 void TimelinePanel::draw(Scene& scene, const Box& box) {
-  const float left = box.left + px(176);
+  const float left = box.left + px(222);
   const Axis axis = {left, std::max(left + 1, box.right - ImGui::GetStyle().ScrollbarSize - px(2)),
                      scene.range};
   const Box overview = {box.left, box.top, box.right, box.top + px(40)};
@@ -140,14 +140,14 @@ void TimelinePanel::move_by_mouse(Scene& scene, const Axis& axis) {
       ImGui::SetScrollY(ImGui::GetScrollY() - io.MouseWheel * px(60));
     }
   }
-  if (!ImGui::IsItemActive()) return;
-  if (io.MouseDown[ImGuiMouseButton_Right] || io.MouseDown[ImGuiMouseButton_Middle] ||
-      io.KeyShift) {
-    if (ImGui::IsItemActivated()) return;
+  if (ImGui::IsItemActivated()) drag_pans_ = !io.MouseDown[ImGuiMouseButton_Left] || io.KeyShift;
+  // On a slow display, the last of a drag comes in the frame that ends it.
+  if (ImGui::IsItemActivated() || !(ImGui::IsItemActive() || ImGui::IsItemDeactivated())) return;
+  if (drag_pans_) {
     scene.pan(std::llround(-io.MouseDelta.x * axis.per_pixel()));
     ImGui::SetScrollY(ImGui::GetScrollY() - io.MouseDelta.y);
     ImGui::SetMouseCursor(ImGuiMouseCursor_ResizeAll);
-  } else if (ImGui::IsMouseDragging(0) && io.MouseClickedPos[0].x >= axis.left) {
+  } else if (has_been_dragged() && io.MouseClickedPos[0].x >= axis.left) {
     const Nanoseconds from = axis.time_at(io.MouseClickedPos[0].x);
     const Nanoseconds to = axis.time_at(io.MousePos.x);
     scene.select(TimeRange{std::min(from, to), std::max(from, to)});
@@ -163,9 +163,7 @@ void TimelinePanel::point_by_mouse(Scene& scene, const Row& row, const Axis& axi
   const ImGuiIO& io = ImGui::GetIO();
   const float x = io.MousePos.x;
   if (ImGui::IsItemActivated()) pressed_row_ = row;
-  const bool is_click =
-      ImGui::IsItemDeactivated() && ImGui::IsMouseReleased(0) &&
-      io.MouseDragMaxDistanceSqr[0] < io.MouseDragThreshold * io.MouseDragThreshold;
+  const bool is_click = ImGui::IsItemDeactivated() && !drag_pans_ && !has_been_dragged();
   if (ImGui::IsItemActive() && !ImGui::IsMouseDoubleClicked(0)) return;
   if (x < axis.left) {
     if (is_click && row.kind == Row::track) scene.go_to_peak(row.id);

@@ -23,6 +23,7 @@ class TimelinePanel {
   Query<std::pair<Tick, Tick>, TimeRange> block_life_;
   std::optional<Nanoseconds> pointer_;
   std::optional<Row> pressed_row_;
+  bool drag_pans_ = false;
 };
 
 }  // namespace pinscope::viewer

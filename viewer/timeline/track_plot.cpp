@@ -10,6 +10,8 @@
 namespace pinscope::viewer {
 namespace {
 
+constexpr float kScaleWidth = 56;
+
 // The bands, then rounding, then cached.
 constexpr std::size_t kLayers = kBandCount + 2;
 // How many pixels high each layer ends.
@@ -47,7 +49,7 @@ void name_layer(const Box& box, const std::vector<Edges>& edges, std::size_t lay
   const auto width = static_cast<std::size_t>(width_of(name, Face::small) + px(8));
   const float needed = size_of(Face::small) - px(2);
   Box best;
-  for (std::size_t from = px(64); from + width < edges.size(); from += px(12)) {
+  for (std::size_t from = px(12); from + width < edges.size(); from += px(12)) {
     int low = 0;
     int high = INT16_MAX;
     for (std::size_t x = from; x < from + width && high - low >= needed; ++x) {
@@ -76,29 +78,39 @@ void plot_steps(const char* id, const PixelCells& cells, Bytes Cell::* size, ImU
   ImPlot::PlotStairs(id, xs.data(), ys.data(), static_cast<int>(xs.size()));
 }
 
-void tag(const Box& plot, float y, const std::string& text, ImU32 paint, bool is_left = false) {
-  const float width = width_of(text, Face::small) + px(8);
-  const float top = std::clamp(y - px(16), plot.top, std::max(plot.top, plot.bottom - px(16)));
-  const float left = is_left ? plot.left : plot.right - width;
-  const Box box = {left, top, left + width, top + px(16)};
-  fill(box, colour(0x14161a, 225), px(3));
-  write_in(box, text, paint, Face::small, 0.5);
-}
-
-void plot_level(const Box& plot, const char* name, Bytes bytes, ImU32 paint, bool is_left = false) {
+// With no background, so that it covers no peak.
+void plot_level(const Box& plot, const char* name, Bytes bytes, ImU32 paint, float across) {
   const auto level = static_cast<double>(bytes);
   ImPlot::SetNextLineStyle(ImGui::ColorConvertU32ToFloat4(paint), 1.5F * scale());
   ImPlot::PlotInfLines(name, &level, 1, ImPlotInfLinesFlags_Horizontal);
   const float y = ImPlot::PlotToPixels(0, level).y;
-  tag({plot.left + px(70), plot.top, plot.right, plot.bottom},
-      y - 1 < plot.top + px(16) ? y + px(18) : y - 1,
-      fmt::format("{} {}", name, human_bytes(bytes)), paint, is_left);
+  const float top = y - px(17) < plot.top ? y + px(1) : y - px(17);
+  write_in({plot.left + px(6), top, plot.right - px(6), top + px(16)},
+           fmt::format("{} {}", name, human_bytes(bytes)), paint, Face::small, across);
+}
+
+// Each stands on what was held, and is as tall as the request.
+void draw_refusals(const Scene& scene, TrackId id, const Box& plot, const Axis& axis) {
+  for (const RefusedRequest& refusal : scene.catalog.refusals) {
+    if (refusal.track != id) continue;
+    const float x = std::floor(axis.x_of(refusal.time));
+    const float bottom = ImPlot::PlotToPixels(0, static_cast<double>(refusal.held)).y;
+    const float top =
+        std::max(ImPlot::PlotToPixels(0, 1.0 * refusal.held + refusal.requested).y, plot.top);
+    fill({x - px(2), std::min(top, bottom - px(4)), x + px(3), bottom}, ink::kError);
+    if (&refusal != &scene.catalog.refusals.back()) continue;
+    const std::string text = human_bytes(refusal.requested) + " refused";
+    const float width = width_of(text, Face::bold);
+    write({x + px(10) + width < plot.right ? x + px(10) : x - px(10) - width,
+           std::max(plot.top, std::min(top, bottom - px(18)))},
+          text, ink::kError, Face::bold);
+  }
 }
 
 // Powers of two, as sizes are binary.
 std::vector<double> grid_for(Bytes top, float height) {
-  const Bytes step =
-      std::bit_ceil(static_cast<Bytes>(top * std::min(1.0, 1.0 * px(26) / height)) + 1);
+  const Bytes step = std::bit_ceil(
+      static_cast<Bytes>(top * std::min(1.0, std::max(0.125, 1.0 * px(20) / height))) + 1);
   std::vector<double> lines;
   for (Bytes bytes = step; bytes < top; bytes += step) lines.push_back(static_cast<double>(bytes));
   return lines;
@@ -128,6 +140,10 @@ void draw_track_name(const Scene& scene, TrackId id, const Box& box) {
   line.top += px(17);
   line.bottom += px(17);
   write_in(line, track.detail, ink::kDim, Face::small);
+  line.top += px(16);
+  line.bottom += px(16);
+  if (track.capacity && line.bottom <= box.bottom)
+    write_in(line, "capacity " + human_bytes(*track.capacity), ink::kDim, Face::small);
 }
 
 }  // namespace
@@ -187,18 +203,18 @@ void draw_bands(const Box& box, const PixelCells& cells, Bytes top, Grouping gro
 void draw_track(const Scene& scene, const TrackPicture& picture, const Axis& axis, const Box& row) {
   const Track& track = scene.catalog.tracks[picture.id];
   const Grouping grouping = Catalog::grouping_of(track, scene.settings.grouping);
-  draw_track_name(scene, picture.id, {row.left, row.top, axis.left, row.bottom});
+  draw_track_name(scene, picture.id, {row.left, row.top, axis.left - px(kScaleWidth), row.bottom});
   fill({row.left, row.top, row.right, row.top + 1}, ink::kRule);
   const Box plot = {axis.left, row.top + px(3), axis.right, row.bottom};
   probe::place(fmt::format("track {}{}", track.name,
                            track.rank && track.is_part ? fmt::format(" of {}", *track.rank) : ""),
                plot);
 
+  const std::vector<double> grid = grid_for(picture.top, plot.height());
   ImGui::SetCursorScreenPos(plot.min());
   ImGui::PushID(static_cast<int>(picture.id));
   if (ImPlot::BeginPlot("##track", {plot.width(), plot.height()},
                         ImPlotFlags_CanvasOnly | ImPlotFlags_NoInputs | ImPlotFlags_NoFrame)) {
-    const std::vector<double> grid = grid_for(picture.top, plot.height());
     ImPlot::SetupAxes(nullptr, nullptr, ImPlotAxisFlags_NoDecorations,
                       grid.empty() ? ImPlotAxisFlags_NoDecorations
                                    : ImPlotAxisFlags_NoTickLabels | ImPlotAxisFlags_NoTickMarks);
@@ -213,16 +229,12 @@ void draw_track(const Scene& scene, const TrackPicture& picture, const Axis& axi
       plot_steps("reserved", picture.cells, &Cell::reserved, colour(0xb9c0cc), 1);
     if (!picture.compared.empty())
       plot_steps("compared", picture.compared, &Cell::high, ink::kCompared, 2);
-    for (const double bytes : grid)
-      tag(plot, ImPlot::PlotToPixels(0, bytes).y + px(8), round_bytes(bytes), ink::kDim, true);
-    if (track.capacity && *track.capacity <= picture.top) {
-      plot_level(plot, "capacity", *track.capacity, ink::kError);
-    } else if (track.capacity) {
-      tag(plot, plot.top, fmt::format("capacity {} ↑", human_bytes(*track.capacity)), ink::kDim);
-    }
+    if (track.capacity && *track.capacity <= picture.top)
+      plot_level(plot, "capacity", *track.capacity, ink::kError, 1);
+    draw_refusals(scene, picture.id, plot, axis);
     if (track.space && !track.is_part && scene.predicted[index(*track.space)]) {
       plot_level(plot, "predicted peak", scene.predicted[index(*track.space)]->allocated,
-                 ink::kGood, true);
+                 ink::kGood, 0);
     }
     if (const auto& live = scene.live(); live && live->track == picture.id) {
       const ImVec2 level = {std::floor(axis.x_of(live->time)) + px(1) / 2,
@@ -234,6 +246,13 @@ void draw_track(const Scene& scene, const TrackPicture& picture, const Axis& axi
     ImPlot::EndPlot();
   }
   ImGui::PopID();
+  for (const double bytes : grid) {
+    const float top =
+        std::max(plot.bottom - static_cast<float>(plot.height() * bytes / picture.top) - px(8),
+                 plot.top - px(1));
+    write_in({plot.left - px(kScaleWidth), top, plot.left - px(5), top + px(16)},
+             round_bytes(bytes), ink::kDim, Face::small, 1);
+  }
 }
 
 const Cell* cell_near(const PixelCells& cells, int column) {
