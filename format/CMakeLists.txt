@@ -8,7 +8,7 @@ set_target_properties(pinscope_format_writer PROPERTIES
 find_library(PINSCOPE_ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 
 add_library(pinscope_format STATIC
-  compaction.cpp stream_index.cpp stream_reader.cpp trace_folder.cpp trace_merge.cpp)
+  compaction.cpp liveness.cpp stream_index.cpp stream_reader.cpp trace_folder.cpp trace_merge.cpp)
 target_link_libraries(pinscope_format
   PUBLIC pinscope_format_writer pinscope_fmt
   PRIVATE ${PINSCOPE_ZSTD_LIBRARY} Threads::Threads)

@@ -97,10 +97,4 @@ Trace open_trace(const fs::path& folder) {
   return trace;
 }
 
-bool may_be_running(const Trace& trace) {
-  return std::ranges::any_of(trace.streams, [](const StreamIndex& stream) {
-    return stream.header().writer == Writer::launcher && stream.header().compacted == 0;
-  });
-}
-
 }  // namespace pinscope::format

@@ -22,7 +22,4 @@ struct Trace {
 // Throws TraceError for a folder that is missing, foreign, newer or damaged.
 Trace open_trace(const std::filesystem::path& folder);
 
-// False once every launcher has finished with it.
-bool may_be_running(const Trace& trace);
-
 }  // namespace pinscope::format

@@ -1,6 +1,5 @@
 #include "format/trace_merge.h"
 
-#include <chrono>
 #include <map>
 
 namespace pinscope::format {
@@ -25,16 +24,6 @@ std::vector<std::int64_t> clock_offsets(const Trace& trace) {
         static_cast<std::int64_t>(anchor.realtime_us - start_us - anchor.monotonic_us));
   }
   return offsets;
-}
-
-u64 age_of(const Trace& trace) {
-  const u64 now = std::chrono::duration_cast<std::chrono::microseconds>(
-                      std::chrono::system_clock::now().time_since_epoch())
-                      .count();
-  u64 start = now;
-  for (const StreamIndex& stream : trace.streams)
-    start = std::min(start, stream.header().realtime_us);
-  return now - start;
 }
 
 void reopen_trace(Trace& trace, const std::filesystem::path& folder,

@@ -16,9 +16,6 @@ namespace pinscope::format {
 // one host share a clock; hosts are aligned by their wall clocks.
 std::vector<std::int64_t> clock_offsets(const Trace& trace);
 
-// How long ago it began, by this host's wall clock.
-u64 age_of(const Trace& trace);
-
 // How far a stream has been merged.
 struct StreamPlace {
   bool has_begun = false;

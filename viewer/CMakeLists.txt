@@ -36,6 +36,8 @@ target_link_libraries(pinscope_viewer
   PUBLIC pinscope_timeline
          ${PINSCOPE_implot_LIBRARY} ${PINSCOPE_imgui_LIBRARY} ${PINSCOPE_glfw_LIBRARY}
   PRIVATE ${PINSCOPE_png_LIBRARY})
+# Only for ImGui's own inline code, which clang-tidy cannot parse with GCC's intrinsics.
+target_compile_definitions(pinscope_viewer PRIVATE IMGUI_DISABLE_SSE)
 # Its folders share nearly all their headers, so it is one unit.
 set_target_properties(pinscope_viewer PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

@@ -55,8 +55,8 @@ void App::take_new_reading() {
     } else {
       scene.go_to_peak(scene.cursor.track);
     }
-    // The job's source lines come with one more reading.
-    settings_.follows = old != nullptr;
+    // It may yet get its source lines, or be resumed.
+    settings_.follows = true;
     return;
   }
   if (old && old->scene.cursor.track != kNoTrack) {
@@ -76,11 +76,11 @@ void App::draw_heading(Scene& scene, const Box& box) {
   const Catalog& catalog = scene.catalog;
   fill(box, ink::kPanel);
   fill({box.left, box.bottom - 1, box.right, box.bottom}, ink::kRule);
-  const float controls = box.right - px(scene.opened->is_running ? 462 : 376);
+  const float controls = box.right - px(document_.has_more() ? 462 : 376);
   {
     const Pane pane("controls", {controls, box.top, box.right, box.bottom}, {0, 8},
                     ImGuiWindowFlags_NoScrollbar);
-    if (scene.opened->is_running) {
+    if (document_.has_more()) {
       if (button("follow", "Follow", settings_.follows)) scene.follow(!settings_.follows);
       ImGui::SameLine(0, px(20));
     }
@@ -95,11 +95,19 @@ void App::draw_heading(Scene& scene, const Box& box) {
                   ImGuiWindowFlags_NoScrollbar);
   const auto add_badge = [](std::string_view text, ImU32 paint) {
     badge(text, paint);
+    probe::value(fmt::format("badge {}", text), 1);
     ImGui::SameLine();
   };
-  if (scene.opened->is_running)
+  const format::Liveness liveness = document_.liveness();
+  if (liveness == format::Liveness::running) {
     add_badge(settings_.follows ? "running" : "running; view paused", ink::kGood);
-  if (!scene.opened->is_running && !catalog.is_complete) add_badge("cut short", ink::kError);
+  } else if (liveness == format::Liveness::silent) {
+    add_badge("cut short, or suspended", ink::kError);
+  } else if (document_.has_more()) {
+    add_badge("the job has ended; Follow shows the rest", ink::kWarning);
+  } else if (!catalog.is_complete) {
+    add_badge("cut short", ink::kError);
+  }
   if (catalog.mode == analyzer::Mode::dry_run)
     add_badge("dry run: predicted, not measured", ink::kWarning);
   if (document_.error()) add_badge("no longer readable: " + *document_.error(), ink::kError);
@@ -126,7 +134,7 @@ void App::draw_panels(const Box& box) {
   is_moving_ |= handle_keys(scene, panels_->timeline.focus(scene));
 
   const float height = box.bottom - heading.bottom;
-  const float side = box.right - std::min(px(sidebar_width_), std::round(box.width() / 2));
+  const float side = box.right - std::min(px(sidebar_width_), std::round(box.width() * 0.36F));
   const float middle = std::round(box.bottom - height * details_share_);
   const float grip = px(4);
   panels_->timeline.draw(scene, {box.left, heading.bottom, side, middle});

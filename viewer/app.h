@@ -21,7 +21,9 @@ class App {
   std::optional<std::string> comparison_error() const { return comparison_.error(); }
   // Whether frames change without any input.
   bool is_moving() const { return is_moving_; }
-  bool is_following() const { return settings_.follows && document_.is_running(); }
+  bool watches_a_job() const {
+    return document_.liveness() != format::Liveness::ended || document_.has_more();
+  }
   // Builds frames until one shows all that was asked for, or that much time has passed.
   bool settle(std::chrono::milliseconds most, const std::function<void()>& begin_frame);
   // The trace has just been read, so the panels are still empty.

@@ -108,7 +108,7 @@ void run_window(const Options& options) {
        ++frame) {
     if (due > 0 || app.is_moving()) {
       glfwWaitEventsTimeout(app.scene() == nullptr ? 0.05 : app.is_moving() ? 0.008 : 0.0);
-    } else if (app.is_following() || ImGui::GetIO().WantTextInput) {
+    } else if (app.watches_a_job() || ImGui::GetIO().WantTextInput) {
       glfwWaitEventsTimeout(0.25);
     } else {
       glfwWaitEvents();

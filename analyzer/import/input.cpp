@@ -24,4 +24,8 @@ void check_is_readable(const std::filesystem::path& path) {
   if (!looks_like_a_pickle(path)) open_folder(path);
 }
 
+format::Pulse pulse_of(const std::filesystem::path& path) {
+  return looks_like_a_pickle(path) ? format::Pulse{} : format::pulse_of(open_folder(path));
+}
+
 }  // namespace pinscope::analyzer

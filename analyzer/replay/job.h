@@ -12,6 +12,7 @@
 #include "analyzer/history/history.h"
 #include "analyzer/ledger/ledger.h"
 #include "analyzer/ledger/saved_set.h"
+#include "format/liveness.h"
 #include "format/records.h"
 
 namespace pinscope::analyzer {
@@ -179,7 +180,7 @@ struct Run {
   std::vector<std::pair<std::string, std::string>> notes;  // kind, text
   std::optional<format::RunEnd> end;
   bool launcher_truncated = false;
-  bool is_running = false;  // it has no end, and was heard from a moment ago
+  format::Liveness liveness = format::Liveness::ended;
   std::size_t streams = 0;
   std::size_t headerless_streams = 0;
   Microseconds duration = 0;

@@ -23,7 +23,7 @@ class Replayer {
   // The trace may have more streams than before, and its streams more definitions.
   void look_at_trace() {
     clock_offsets_ = format::clock_offsets(trace_);
-    looked_at_ = format::age_of(trace_);
+    liveness_ = format::pulse_of(trace_).liveness;
     sources_.resize(trace_.streams.size());
     replay_.job.run.streams = trace_.streams.size() + trace_.headerless_streams;
     replay_.job.run.headerless_streams = trace_.headerless_streams;
@@ -36,13 +36,10 @@ class Replayer {
   void set_progress(Progress progress) { progress_ = std::move(progress); }
 
   Job& job_so_far() {
-    // The launcher samples every two seconds, and less often only on a very busy host.
-    constexpr Microseconds kLongestSilence = 20'000'000;
     Run& run = replay_.job.run;
     run.duration = replay_.time;
-    run.is_running = !run.end && !run.launcher_truncated && format::may_be_running(trace_) &&
-                     looked_at_ < replay_.time + kLongestSilence;
-    if (run.is_running) read_sources(replay_.job.code);
+    run.liveness = run.end ? format::Liveness::ended : liveness_;
+    if (run.liveness == format::Liveness::running) read_sources(replay_.job.code);
     return replay_.job;
   }
 
@@ -195,7 +192,7 @@ class Replayer {
 
   const format::Trace& trace_;
   Progress progress_;
-  Microseconds looked_at_ = 0;
+  format::Liveness liveness_ = format::Liveness::ended;
   ReplayState replay_;
   CodeLoader code_;
   std::vector<std::int64_t> clock_offsets_;

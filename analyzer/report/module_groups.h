@@ -8,6 +8,7 @@ struct ModuleGroup {
   NamedBytes total;
   std::size_t members = 0;
 
+  std::string name() const { return total.name.empty() ? "(the model itself)" : total.name; }
   // "Linear x 3". A module that a C++ job marked has no class.
   std::string kind() const;
 };

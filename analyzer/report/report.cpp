@@ -146,7 +146,8 @@ std::string_view name_of(format::CudaCall call) {
 }
 
 RunReport describe_run(const Job& job, const std::vector<ProcessReport>& processes) {
-  RunReport run = {.mode = mode_of(job),
+  RunReport run = {.is_running = job.run.liveness == format::Liveness::running,
+                   .mode = mode_of(job),
                    .seconds = static_cast<double>(job.run.duration) / 1e6,
                    .command = job.run.command,
                    .folder = property(job.run.properties, "cwd")};

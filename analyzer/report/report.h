@@ -165,6 +165,7 @@ enum class Mode : std::uint8_t { real, dry_run, import };
 
 struct RunReport {
   bool complete = false;
+  bool is_running = false;
   std::optional<std::uint32_t> exit_code;
   std::optional<std::uint32_t> signal;
   Mode mode = Mode::real;

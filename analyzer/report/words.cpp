@@ -33,9 +33,10 @@ std::string in_words(const MomentReport& moment, const RunReport& run) {
 
 std::string facts_of(const Report& report) {
   const RunReport& run = report.run;
-  std::string facts = run.exit_code ? fmt::format("exit {}", *run.exit_code)
-                      : run.signal  ? fmt::format("signal {}", *run.signal)
-                                    : "no end recorded";
+  std::string facts = run.exit_code    ? fmt::format("exit {}", *run.exit_code)
+                      : run.signal     ? fmt::format("signal {}", *run.signal)
+                      : run.is_running ? "no end yet"
+                                       : "no end recorded";
   facts += ", " + human_seconds(run.seconds);
   if (run.steps > 0U) facts += ", " + counted(*run.steps, "step");
   const auto mains = std::ranges::count(report.processes, ProcessKind::main, &ProcessReport::kind);

@@ -20,7 +20,7 @@ void make_shares(std::vector<double>& weights) {
 
 // Ids of one name share a band. Id 0 is `none`.
 Legend legend_for(const std::vector<std::string>& names, std::vector<double> over_time,
-                  std::vector<double> at_peaks, const char* rest, const char* none) {
+                  std::vector<double> at_peaks, std::string_view rest, std::string_view none) {
   over_time.resize(names.size());
   make_shares(over_time);
   make_shares(at_peaks);
@@ -48,7 +48,7 @@ Legend legend_for(const std::vector<std::string>& names, std::vector<double> ove
 // Repeated layers share a band. Where the last part is a number too, the class tells them apart.
 std::string family_of(const std::string& path, const std::string& class_name) {
   if (path.empty()) return class_name;
-  const std::string pattern = pattern_of(path);
+  std::string pattern = pattern_of(path);
   const std::string all_wild = pattern_of(path + ".-");
   if (all_wild.starts_with(pattern) || class_name.empty()) return pattern;
   return fmt::format("{} ({})", all_wild.substr(0, all_wild.size() - 2), class_name);
@@ -112,8 +112,8 @@ void add_legends(Catalog& catalog, const Job& job,
     auto& legends = catalog.legends[space];
     for (std::size_t role = 0; role < kBandCount; ++role)
       legends[index(Grouping::role)].names[role] = name_of(static_cast<Role>(role));
-    legends[index(Grouping::module)] = legend_for(modules, weights[space].modules, at_peaks.modules,
-                                                  "other modules", kNoModule.data());
+    legends[index(Grouping::module)] =
+        legend_for(modules, weights[space].modules, at_peaks.modules, "other modules", kNoModule);
     legends[index(Grouping::worker)] = worker_legend("(no worker)");
     legends[index(Grouping::line)] =
         legend_for(lines, weights[space].sites, at_peaks.sites, "other lines", "(no line)");

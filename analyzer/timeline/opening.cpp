@@ -73,7 +73,7 @@ Opened index_in(const fs::path& folder, const fs::path& trace, const Progress& p
   report->findings = diagnose(*job, *report);
   return {Timeline::build(std::move(file), recorder, *job, *report,
                           part(kReplayShare, 1 - kReplayShare)),
-          job, report, job->run.is_running};
+          job, report, report->run.is_running};
 }
 
 fs::path scratch_folder() {
@@ -86,7 +86,9 @@ fs::path scratch_folder() {
 Opened open_timeline(const fs::path& trace, Caching caching, const Progress& progress) {
   if (caching == Caching::none) return index_in(scratch_folder(), trace, progress);
   const fs::path path = index_path(trace);
-  const std::string fingerprint = fingerprint_of(trace);
+  // A job writes through mappings, which leave a file's size and time as they are.
+  const format::Pulse pulse = pulse_of(trace);
+  const std::string fingerprint = fingerprint_of(trace) + std::to_string(pulse.last_heard_us);
   std::error_code error;
   if (std::unique_ptr<Timeline> cached = load_timeline(BlobFile::open(path), fingerprint)) {
     fs::last_write_time(path, fs::file_time_type::clock::now(), error);
@@ -95,8 +97,8 @@ Opened open_timeline(const fs::path& trace, Caching caching, const Progress& pro
   try {
     fs::create_directories(index_folder(), error);
     Opened opened = index_in(index_folder(), trace, progress);
-    // A running job writes through mappings, which leave a file's size and time as they are.
-    if (opened.job->run.events >= kEventsWorthCaching && !opened.is_running) {
+    if (opened.job->run.events >= kEventsWorthCaching &&
+        pulse.liveness != format::Liveness::running) {
       save_timeline(*opened.timeline, fingerprint);
       if (opened.timeline->file().keep_as(path)) drop_oldest_indexes();
     }

@@ -157,11 +157,25 @@ bool Timeline::is_on(const Life& life, TrackId track) const {
   return tracks[kWhole] == track || tracks[kProcess] == track;
 }
 
-std::optional<Span> Timeline::span_at(TrackId track, LaneKind kind, Nanoseconds time) {
-  if (catalog_.owners.empty()) return std::nullopt;
+const std::vector<SpanChunk>* Timeline::lane_for(TrackId track, LaneKind kind) const {
+  if (catalog_.owners.empty()) return nullptr;
   const std::optional<LaneId> lane =
       catalog_.lane_of(catalog_.tracks[track].owner.value_or(catalog_.owners.begin()->first), kind);
-  return lane ? spans_.at(directory_.lanes[*lane], time) : std::nullopt;
+  return lane ? &directory_.lanes[*lane] : nullptr;
+}
+
+std::optional<Span> Timeline::span_at(TrackId track, LaneKind kind, Nanoseconds time) {
+  const std::vector<SpanChunk>* lane = lane_for(track, kind);
+  return lane != nullptr ? spans_.at(*lane, time) : std::nullopt;
+}
+
+std::optional<Span> Timeline::step_beside(TrackId track, Nanoseconds time, bool is_later) {
+  if (const std::optional<Span> now = step_at(track, time))
+    return step_at(track, is_later ? now->end : now->begin - 1);
+  // Steps have no gaps between them, so this is before the first or after the last.
+  const std::vector<SpanChunk>* lane = lane_for(track, LaneKind::steps);
+  if (lane == nullptr || is_later != (time < lane->front().summary.begin)) return std::nullopt;
+  return step_at(track, is_later ? lane->front().summary.begin : lane->back().summary.end - 1);
 }
 
 std::optional<Span> Timeline::step_at(TrackId track, Nanoseconds time) {
@@ -187,6 +201,11 @@ LiveSet Timeline::at(const Cursor& cursor) {
     live.totals = sampled_cells(catalog_.tracks[track], {time, time}).front();
     return live;
   }
+  // Counting first is cheaper than growing, as fresh memory is most of the cost.
+  std::size_t count = 0;
+  lives_.for_each_live(live.tick,
+                       [&](const Life& life) { count += is_on(life, live.track) ? 1 : 0; });
+  live.blocks.reserve(count);
   lives_.for_each_live(live.tick, [&](const Life& life) {
     if (!is_on(life, track)) return;
     (life.is_block ? live.blocks : live.segments).push_back(life);

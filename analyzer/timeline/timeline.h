@@ -65,10 +65,12 @@ class Timeline {
   // Enough around `time` to see it in its context: a few steps, or else all activity.
   TimeRange surroundings(TrackId track, Nanoseconds time);
   std::optional<Span> step_at(TrackId track, Nanoseconds time);
+  std::optional<Span> step_beside(TrackId track, Nanoseconds time, bool is_later);
 
  private:
   void measure_peaks();
   bool is_on(const Life& life, TrackId track) const;
+  const std::vector<SpanChunk>* lane_for(TrackId track, LaneKind kind) const;
   std::optional<Span> span_at(TrackId track, LaneKind kind, Nanoseconds time);
   TimeRange passes_around(TrackId track, Nanoseconds time);
   Cells sampled_cells(const Track& track, const TimeRange& range) const;

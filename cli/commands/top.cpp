@@ -1,4 +1,4 @@
-#include <unistd.h>
+#include <fmt/format.h>
 
 #include "analyzer/import/input.h"
 #include "cli/commands/commands.h"
@@ -20,11 +20,15 @@ void catch_up(analyzer::LiveReplay& replay, const analyzer::Progress& progress =
   }
 }
 
+bool has_ended(const analyzer::LiveReplay& replay) {
+  return replay.job().run.liveness == format::Liveness::ended;
+}
+
 // False if the user left before the job did.
 bool show_while_running(analyzer::LiveReplay& replay, TopView view, double interval) {
   Screen screen;
   const auto period = std::chrono::milliseconds(std::lround(interval * 1000));
-  for (auto due = std::chrono::steady_clock::now() + period; replay.job().run.is_running;) {
+  for (auto due = std::chrono::steady_clock::now() + period; !has_ended(replay);) {
     screen.show(top_page(Terminal::of(stdout), screen.rows(), replay.job(), view));
     const std::optional<char> key = screen.wait_for_key(due);
     if (key == 'q') return false;
@@ -44,23 +48,22 @@ bool show_while_running(analyzer::LiveReplay& replay, TopView view, double inter
 int top_command(const TopOptions& options) {
   const std::vector<std::string> owners = {"line", "module", "worker"};
   TopView view = {static_cast<TopView::By>(one_of(options.by, owners, "kind of owner"))};
-  analyzer::check_is_readable(options.trace);
-  if (std::filesystem::is_directory(options.trace) &&
-      format::may_be_running(format::open_trace(options.trace))) {
+  const format::Liveness liveness = analyzer::pulse_of(options.trace).liveness;
+  if (liveness == format::Liveness::running) {
     analyzer::LiveReplay replay(options.trace);
     {
       ProgressBar bar("reading");
       catch_up(replay, [&](double done) { bar.update(done); });
     }
     view.has_keys = !options.once && Terminal::of(stdout).is_interactive;
-    if (replay.job().run.is_running && !view.has_keys) {
+    if (!has_ended(replay) && !view.has_keys) {
       write_to(stdout, top_page(Terminal::of(stdout), SIZE_MAX, replay.job(), view));
       return 0;
     }
-    if (replay.job().run.is_running && !show_while_running(replay, view, options.interval))
-      return 0;
+    if (!has_ended(replay) && !show_while_running(replay, view, options.interval)) return 0;
   }
-  say("the job is not running, so this is its report");
+  say(fmt::format("the job is not running{}, so this is its report",
+                  liveness == format::Liveness::silent ? ", or is suspended" : ""));
   return report_command({options.trace});
 }
 

@@ -16,8 +16,9 @@ namespace {
 using namespace analyzer::timeline;
 using Json = nlohmann::json;
 
-constexpr std::size_t kLongestChartName = 120;
-constexpr std::size_t kMostLanes = 40;
+constexpr std::size_t kLongestChartName = 160;
+constexpr std::size_t kMostChartedLoaders = 3;
+constexpr std::size_t kMostSlotLanes = 16;
 constexpr std::size_t kMostStretches = 16'000;
 
 std::string chart_name(std::string_view text) {
@@ -145,16 +146,32 @@ Json json_of(Timeline& timeline, LaneId id, const TimeRange& focus, std::size_t 
       {"name", lane.name}, {"isLoader", lane.loader != analyzer::LoaderId::none}, {"spans", spans}};
 }
 
+// Each loader's lanes come after a heading, which has no spans.
 Json lanes_of(Timeline& timeline, TrackId main, const TimeRange& focus) {
   const Catalog& catalog = timeline.catalog();
   std::vector<LaneId> chosen;
-  for (LaneId id = 0; id < catalog.lanes.size() && chosen.size() < kMostLanes; ++id) {
-    if (catalog.lanes[id].owner == catalog.tracks[main].owner.value_or(catalog.lanes[0].owner))
-      chosen.push_back(id);
+  std::map<analyzer::LoaderId, std::size_t> slots;
+  for (LaneId id = 0; id < catalog.lanes.size(); ++id) {
+    const Lane& lane = catalog.lanes[id];
+    if (lane.owner != catalog.tracks[main].owner.value_or(catalog.lanes[0].owner)) continue;
+    if (lane.loader != analyzer::LoaderId::none && !slots.contains(lane.loader) &&
+        slots.size() == kMostChartedLoaders)
+      break;
+    if (lane.kind != LaneKind::slot || ++slots[lane.loader] <= kMostSlotLanes) chosen.push_back(id);
   }
   Json lanes = Json::array();
-  for (const LaneId id : chosen)
+  analyzer::LoaderId loader = analyzer::LoaderId::none;
+  for (const LaneId id : chosen) {
+    if (std::exchange(loader, catalog.lanes[id].loader) != catalog.lanes[id].loader) {
+      const std::string cut =
+          slots[loader] > kMostSlotLanes
+              ? fmt::format("the first {} of {} slots of ", kMostSlotLanes, slots[loader])
+              : "";
+      lanes.push_back(
+          {{"heading", cut + chart_name(catalog.loaders[index(loader)])}, {"isLoader", true}});
+    }
     lanes.push_back(json_of(timeline, id, focus, kMostStretches / chosen.size()));
+  }
   return lanes;
 }
 

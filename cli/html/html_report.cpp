@@ -90,7 +90,9 @@ class Document {
         text_of(catalog_.facts));
     if (catalog_.mode == analyzer::Mode::dry_run)
       add("<span class='badge warning'>dry run: predicted, not measured</span>");
-    if (!catalog_.is_complete) add("<span class='badge error'>cut short</span>");
+    if (report_.run.is_running) add("<span class='badge info'>still running</span>");
+    if (!report_.run.is_running && !catalog_.is_complete)
+      add("<span class='badge error'>cut short</span>");
     add("</p></header><div class=peaks>");
     for (const MemoryReport* memory : main_memories()) {
       add("<a href='#{}'><span>{}</span><b>{}</b><span class=dim>{}</span></a>",
@@ -167,7 +169,7 @@ class Document {
     const std::vector<analyzer::ModuleGroup> groups = grouped(modules);
     add("<div><h3>Modules</h3><table class=modules>");
     for (std::size_t i = 0; i < std::min(groups.size(), kMostRows); ++i)
-      add_row(groups[i].total.bytes, whole, paint, text_of(groups[i].total.name),
+      add_row(groups[i].total.bytes, whole, paint, text_of(groups[i].name()),
               text_of(groups[i].kind()));
     add("</table></div>");
   }
@@ -320,7 +322,8 @@ std::string to_html(const Report& report, Timeline& timeline) {
       "<title>pinscope: {}</title>\n<style>\n{}</style>\n<main>\n{}</main>\n",
       text_of(catalog.command), kPageStyle, Document(report, catalog).body());
   if (catalog.tracks.empty()) return page;
-  const std::size_t room = kMostPageBytes - page.size() - kPageScript.size();
+  const std::size_t room =
+      kMostPageBytes - std::min(kMostPageBytes, page.size() + kPageScript.size());
   return fmt::format(
       "{}<script id=data type=application/json>{}</script>\n<script type=module>\n{}</script>\n",
       page, chart_data(timeline, room), kPageScript);

@@ -16,7 +16,7 @@ const DIM = "#98a0ad";
 const TEXT = "#e4e7ec";
 const FONT = '12px "IBM Plex Sans", system-ui, sans-serif';
 
-const view = { begin: 0, end: data.end, grouping: 0, track: 0, cursor: 0, drag: null };
+const view = { begin: 0, end: data.end, grouping: 0, track: 0, pointed: 0, cursor: 0, drag: null };
 
 // The inverse of packed() in analyzer/timeline/tiles.cpp.
 function unpackCells(text) {
@@ -52,8 +52,10 @@ function unpackCells(text) {
       }
     }
     cells.push(cell);
+    last.end = cell.begin;
     last = cell;
   }
+  last.end = data.end;
   return cells.length ? cells : [last];
 }
 
@@ -101,7 +103,7 @@ function layersOf(track, cell) {
 }
 
 function layOutRows() {
-  const rowOfLane = (lane) => ({ lane, height: lane.isLoader ? 16 : 21 });
+  const rowOfLane = (lane) => ({ lane, height: lane.heading ? 26 : lane.isLoader ? 16 : 21 });
   const main = data.tracks.find((track) => track.id === data.peak.track);
   const largest = Math.max(...data.tracks.map((track) => (track.space ? track.peak : 0)));
   const trackRows = data.tracks.map((track) => {
@@ -118,8 +120,8 @@ function layOutRows() {
     ...data.lanes.filter((lane) => lane.isLoader).map(rowOfLane),
   ];
   let top = RULER_HEIGHT;
-  for (const [i, row] of all.entries()) {
-    row.top = top + (row.lane && all[i - 1]?.track ? 8 : 0);
+  for (const row of all) {
+    row.top = top;
     top = row.top + row.height;
   }
   return all;
@@ -127,17 +129,22 @@ function layOutRows() {
 const rows = layOutRows();
 
 // For each column of the screen's own pixels, the fullest cell that touches it.
-function columnsOf(cells, count) {
+function columnsOf(cells, count, tallStep) {
   const columns = Array(count).fill(null);
   const scale = count / (view.end - view.begin);
-  for (const [i, cell] of cells.entries()) {
-    const end = cells[i + 1]?.begin ?? data.end;
+  for (const cell of cells) {
+    const { end } = cell;
     if (end <= view.begin || cell.begin >= view.end) continue;
     const first = Math.max(0, Math.floor((cell.begin - view.begin) * scale));
     const last = Math.min(count, Math.max(first + 1, Math.floor((end - view.begin) * scale)));
     for (let x = first; x < last; x++) {
       if (!columns[x] || cell.high > columns[x].high) columns[x] = cell;
     }
+  }
+  // A peak of one column is easy to overlook, and is drawn twice as wide.
+  for (let x = 1; x + 1 < count; x++) {
+    const beside = Math.max(columns[x - 1]?.high, columns[x + 1]?.high);
+    if (columns[x]?.high > beside + tallStep) columns[x + 1] = columns[x];
   }
   return columns;
 }
@@ -158,7 +165,7 @@ function drawTrack(row) {
   const bottom = row.top + row.height;
   const yOf = (bytes) =>
     Math.floor((bottom - (bytes / row.most) * (row.height - 4)) * ratio) / ratio;
-  row.columns = columnsOf(row.cells, Math.round(plotWidth() * ratio));
+  row.columns = columnsOf(row.cells, Math.round(plotWidth() * ratio), (8 * row.most) / row.height);
   for (let from = 0, to = 0; from < row.columns.length; from = to) {
     const cell = row.columns[from];
     while (to < row.columns.length && row.columns[to] === cell) to++;
@@ -203,7 +210,24 @@ function captionOf([, , activity, count, number, bytes]) {
   return bytes ? `${name} #${number}, ${humanBytes(bytes)}` : name;
 }
 
+function drawLoaderHeading(row) {
+  const y = row.top + 14;
+  let right = canvas.clientWidth;
+  for (const name of ["in use", "pinned", "pinning", "queued", "fetch", "dispatched"]) {
+    write(name, right, y, DIM, "right");
+    right -= pen.measureText(name).width + 13;
+    pen.fillStyle = css(data.activityColours[data.activities.indexOf(name)]);
+    pen.fillRect(right, y - 5, 9, 9);
+    right -= 12;
+  }
+  pen.fillStyle = "#2d323b";
+  pen.fillRect(0, row.top, canvas.clientWidth, 1);
+  write("loader", 0, y, TEXT);
+  write(row.lane.heading, 50, y, DIM, "left", right - 50);
+}
+
 function drawLane(row) {
+  if (row.lane.heading) return drawLoaderHeading(row);
   write(row.lane.name, 0, row.top + row.height / 2, DIM);
   for (const span of row.lane.spans) {
     const [begin, length, activity, count, , , share] = span;
@@ -263,6 +287,23 @@ function showLegend() {
   }
 }
 
+// A dot at what was held then. The line leaves out what is under it, where it would cover a peak.
+function drawCursor(height) {
+  const x = Math.floor(xOf(view.cursor));
+  if (x < NAMES_WIDTH) return;
+  const row = rows.find((each) => each.track?.id === view.pointed);
+  const held = row.cells.findLast((cell) => cell.begin <= view.cursor)?.high ?? 0;
+  const bottom = row.top + row.height;
+  const level = bottom - (held / row.most) * (row.height - 4);
+  pen.fillStyle = "#fff";
+  for (let y = RULER_HEIGHT; y < height; y += 7) {
+    if (y + 4 <= level || y >= bottom) pen.fillRect(x, y, 1, 4);
+  }
+  pen.beginPath();
+  pen.arc(x + 0.5, level, 3.5, 0, 2 * Math.PI);
+  pen.fill();
+}
+
 function draw() {
   const height = rows.at(-1).top + rows.at(-1).height;
   const ratio = window.devicePixelRatio;
@@ -274,9 +315,7 @@ function draw() {
   pen.textBaseline = "middle";
   drawRuler();
   for (const row of rows) (row.track ? drawTrack : drawLane)(row);
-  const x = Math.floor(xOf(view.cursor));
-  pen.fillStyle = "#fff";
-  for (let y = RULER_HEIGHT; y < height && x >= NAMES_WIDTH; y += 7) pen.fillRect(x, y, 1, 4);
+  drawCursor(height);
   if (view.drag && !view.drag.pans) {
     pen.fillStyle = "#82b4ff40";
     pen.fillRect(view.drag.from, 0, view.drag.to - view.drag.from, height);
@@ -299,6 +338,7 @@ const pan = (by) => show(view.begin + by, view.end + by);
 
 function goTo(place) {
   view.track = place.track;
+  view.pointed = place.track;
   view.cursor = place.time;
   showLegend();
   show(place.begin, place.end);
@@ -329,13 +369,19 @@ function describeTrack(row, x) {
     );
   return [
     title,
-    element("span", "dim", ` at ${timeText(timeAt(x), perPixel())}`),
+    element(
+      "div",
+      "dim",
+      cell.low === cell.high
+        ? `at ${timeText(timeAt(x), perPixel())}`
+        : `the most in the ${durationText(cell.end - cell.begin)} from ${timeText(cell.begin, perPixel())}; the least is ${humanBytes(cell.low)} `,
+    ),
     element("table", "", ...lines),
   ];
 }
 
 function describeLane(row, x) {
-  const span = row.lane.spans.find(
+  const span = row.lane.spans?.find(
     ([begin, length]) => xOf(begin) <= x + 1 && x < xOf(begin + length),
   );
   if (!span) return [];

@@ -40,8 +40,7 @@ void print_autograd(Page& page, const ReportView& view) {
     rest -= module.bytes;
     rows.push_back({fmt::format("{:>10}", human_bytes(module.bytes)),
                     percent(static_cast<double>(module.bytes), whole),
-                    cut_to(printable(module.name.empty() ? "(the model itself)" : module.name),
-                           view.limit(56)),
+                    cut_to(printable(group.name()), view.limit(56)),
                     {group.kind(), Style::dim}});
   }
   if (rest != 0) {

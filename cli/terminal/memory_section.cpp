@@ -91,7 +91,11 @@ void print_roles(Page& page, const ReportView& view, const MemoryReport& memory)
   if (const Bytes cached = memory.at_peak[index(Role::cached)];
       cached != 0 && memory.space != Space::shared) {
     rows.push_back(
-        {"cached", human_bytes(cached), "", "", {"reserved, and free then", Style::dim}});
+        {"cached",
+         human_bytes(cached),
+         "",
+         "",
+         {view.is_of_now ? "reserved, and free" : "reserved, and free then", Style::dim}});
   }
   page.table(rows, "lrrll");
 }

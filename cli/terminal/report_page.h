@@ -10,6 +10,7 @@ struct ReportView {
   const analyzer::Report& report;
   std::string trace;  // as the user would type it
   bool shows_everything = false;
+  bool is_of_now = false;  // and not of a peak
 
   // How many rows of a list are shown.
   std::size_t limit(std::size_t usual) const { return shows_everything ? SIZE_MAX : usual; }

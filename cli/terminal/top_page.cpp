@@ -33,25 +33,33 @@ void print_owners(Page& page, const ReportView& view, const analyzer::MemoryRepo
                   TopView::By by, std::size_t most) {
   if (by == TopView::lines) return print_lines(page, view, memory, most);
   std::vector<Row> rows;
-  const auto add = [&](analyzer::Bytes bytes, const std::string& name, const std::string& detail) {
-    if (rows.size() < most)
-      rows.push_back(
-          {fmt::format("{:>10}", human_bytes(bytes)), {name, Style::accent}, {detail, Style::dim}});
+  analyzer::Bytes rest = memory.peaks.requested;
+  const auto add = [&](analyzer::Bytes bytes, const Span& name, const std::string& detail) {
+    rows.push_back({fmt::format("{:>10}", human_bytes(bytes)), name, {detail, Style::dim}});
+    rest -= bytes;
   };
   if (by == TopView::modules) {
-    for (const analyzer::ModuleGroup& group : grouped(memory.by_module))
-      add(group.total.bytes, group.total.name, group.kind());
+    for (const analyzer::ModuleGroup& group : grouped(memory.by_module)) {
+      if (rows.size() < most) add(group.total.bytes, {group.name(), Style::accent}, group.kind());
+    }
   } else {
     for (const analyzer::HeldBatches& held : memory.batches) {
+      if (rows.size() == most) break;
       add(held.requested,
-          held.worker ? fmt::format("worker {}, slot {}", *held.worker, *held.slot) : "in use",
+          {held.worker ? fmt::format("worker {}, slot {}", *held.worker, *held.slot) : "in use",
+           Style::accent},
           title_of(view.report.loaders[held.loader], view.report.run));
     }
+  }
+  if (rest != 0 && most != 0) {
+    const char* none = by == TopView::modules ? "in no module" : "in no loader's batch";
+    add(rest, {rows.size() == most ? "the rest" : none, Style::dim}, "");
   }
   page.table(rows, "rll");
 }
 
-void print_present_heading(Page& page, const analyzer::RunReport& run, const TopView& top) {
+void print_present_heading(Page& page, const analyzer::Report& report, const TopView& top) {
+  const analyzer::RunReport& run = report.run;
   page.line({{"pinscope top: ", Style::bold},
              cut_to(printable(shell_command(run.command)), page.width() - 14)});
   Row row = {{fmt::format("  running for {}{}", human_seconds(run.seconds),
@@ -59,8 +67,23 @@ void print_present_heading(Page& page, const analyzer::RunReport& run, const Top
               Style::dim}};
   if (run.mode == analyzer::Mode::dry_run) row.emplace_back("  [dry run]", Style::warning);
   if (top.is_paused) row.emplace_back("  [paused]", Style::warning);
-  if (top.has_keys) row.emplace_back("   (l)ines (m)odules (w)orkers (q)uit", Style::dim);
+  if (!run.is_running) row.emplace_back("  [silent: suspended, or killed]", Style::error);
   page.line(row);
+  if (top.has_keys) {
+    const auto key = [&](const char* text, TopView::By by) {
+      return Span(text, top.by == by ? Style::accent : Style::dim);
+    };
+    page.line({key("  (l)ines", TopView::lines),
+               key(" (m)odules", TopView::modules),
+               key(" (w)orkers", TopView::workers),
+               {", space pauses, (q)uit", Style::dim}});
+  }
+  if (!report.out_of_memory.empty()) {
+    const analyzer::FailureReport& last = report.out_of_memory.back();
+    page.paragraph({"out of memory  ", Style::error},
+                   fmt::format("{} of {} memory was refused {}", human_bytes(last.requested),
+                               name_of(last.space), in_words(last.moment, report.run)));
+  }
 }
 
 void print_present_rest(Page& page, const analyzer::Report& report) {
@@ -79,12 +102,6 @@ void print_present_rest(Page& page, const analyzer::Report& report) {
                     human_bytes(host->peak_pss.value_or(0)),
                     limit ? " of " + human_bytes(*limit) : ""));
   }
-  if (!report.out_of_memory.empty()) {
-    const analyzer::FailureReport& last = report.out_of_memory.back();
-    page.paragraph({"out of memory  ", Style::error},
-                   fmt::format("{} of {} memory was refused {}", human_bytes(last.requested),
-                               name_of(last.space), in_words(last.moment, report.run)));
-  }
   if (!report.blind.empty())
     page.paragraph({"note: ", Style::warning},
                    "some hooks are blind; `pinscope report` says which");
@@ -96,7 +113,7 @@ std::string top_page(const Terminal& terminal, std::size_t rows, const analyzer:
                      const TopView& top) {
   using analyzer::Space;
   const analyzer::Report report = build_report(job);
-  const ReportView view = {report};
+  const ReportView view = {.report = report, .is_of_now = true};
   const std::vector<Present> memories = present_memories(job);
   const auto main = std::ranges::max_element(memories, {}, [](const Present& memory) {
     return std::pair(memory.now.space == Space::device, memory.peaks.allocated);
@@ -105,7 +122,7 @@ std::string top_page(const Terminal& terminal, std::size_t rows, const analyzer:
   // From the most detail to the least.
   for (std::size_t most = 10;; --most) {
     Page page(terminal);
-    print_present_heading(page, report.run, top);
+    print_present_heading(page, report, top);
     std::array<std::size_t, analyzer::kSpaceCount> seen = {};
     for (const Present& memory : memories) {
       const analyzer::MemoryReport& now = memory.now;

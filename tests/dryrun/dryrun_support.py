@@ -8,9 +8,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import BUILD, QUICK_START
+
 MIB = 1 << 20
 JOBS = Path(__file__).parent / "jobs"
-BUILD = Path(os.environ.get("PINSCOPE_BUILD_DIR") or Path(__file__).parents[2] / "build").resolve()
 FOLDER = BUILD / "lib" / "pinscope" / "dryrun"
 LIBRARY = FOLDER / "libpinscope-dryrun.so"
 
@@ -42,6 +43,7 @@ def run(*command, env=None, **settings):
         notes.touch()
         variables = {
             **inherited,
+            **QUICK_START,
             "LD_PRELOAD": str(LIBRARY),
             "LD_LIBRARY_PATH": str(FOLDER),
             "PINSCOPE_DRY_RUN_NOTES": str(notes),

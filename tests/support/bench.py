@@ -16,6 +16,7 @@ PINSCOPE = BUILD / "bin" / "pinscope"
 MIB = 1 << 20
 # NCCL's watchdog thread lets go of DDP's first buckets by the clock, so peaks would vary.
 NO_WATCHDOG = {"TORCH_NCCL_BLOCKING_WAIT": "1"}
+QUICK_START = {"PYTHONPATH": str(Path(__file__).resolve().parent / "quick_start")}
 
 
 def execute(*command, env=None, **options):
@@ -84,7 +85,8 @@ class Bench:
         return "cpu" if self.mode == "cpu" else "device"
 
     def _environment(self, env):
-        return {**({"CUDA_VISIBLE_DEVICES": ""} if self.mode == "cpu" else {}), **(env or {})}
+        no_gpu = {"CUDA_VISIBLE_DEVICES": ""} if self.mode == "cpu" else {}
+        return {**QUICK_START, **no_gpu, **(env or {})}
 
     def run(self, *command, options=(), env=None, status=0):
         trace = self.folder / f"{self.mode}-{len(self.runs)}.pinscope"

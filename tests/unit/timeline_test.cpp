@@ -179,6 +179,25 @@ TEST(TimelineTracks, MemoryThatNoHookSawReservedIsInTheLine) {
   EXPECT_EQ(std::pair(map.free, map.largest_free), (std::pair<Bytes, Bytes>(800, 700)));
 }
 
+TEST(Liveness, ATraceWithNoEndIsRunningOnlyWhileItsLauncherIsHeardFrom) {
+  testing::ScratchTrace trace;
+  auto& launcher = trace.launcher();
+  const auto liveness = [&] { return format::pulse_of(format::open_trace(trace.path())).liveness; };
+  const auto wait_a_minute = [&] {
+    testing::edit_header(trace.path() / "0.stream",
+                         [](format::StreamHeader& header) { header.realtime_us -= 60'000'000; });
+  };
+  launcher << format::HostSample{};
+  EXPECT_EQ(liveness(), format::Liveness::running);
+  wait_a_minute();
+  EXPECT_EQ(liveness(), format::Liveness::silent);
+  trace.sleep(60'000'000);
+  launcher << format::HostSample{} << format::RunEnd{};
+  EXPECT_EQ(liveness(), format::Liveness::running);
+  wait_a_minute();
+  EXPECT_EQ(liveness(), format::Liveness::ended);
+}
+
 using Matrix = std::array<std::array<double, 3>, 3>;
 using Colour = std::array<double, 3>;
 

@@ -78,7 +78,8 @@ def test_a_long_traces_index_is_kept_and_never_trusted_when_stale_or_damaged(tmp
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ([DEMO], f"there is no display; for a file to open in a browser, run: pinscope report {DEMO} --html"),
+        ([DEMO], "there is no display"),
+        ([DEMO], f"run: pinscope report {DEMO} --html"),
         (["nowhere"], "nowhere"),
         ([DEMO, "--compare", "elsewhere"], "elsewhere"),
         ([DEMO, "--size", "big"], "--size takes"),

@@ -183,7 +183,6 @@ def test_a_second_trace_is_laid_over_the_first(window, tmp_path):
     window.do("type", "--delay", 1, other, until=bool).changing("compared device", "key", "Return")
     peaks = [memory("device", trace)["peak_allocated_bytes"] for trace in (DEMO, other)]
     assert window.numbers("compared device") == peaks
-    window.do("mousemove", *window.spot("align at peak"), "click", 1, until=lambda _: outline())
     assert outline() > 500
 
 
@@ -194,7 +193,7 @@ def test_a_microsecond_peak_is_drawn_and_hit_in_the_whole_run(display, tmp_path)
         window.click("track device 0", "allocated", across=0.1)
         left, above, right, below = map(int, window.numbers("at track device 0"))
         plot = (window.pixels()[above:below, left:right] == ACTIVATIONS).all(axis=2)
-        assert list(np.flatnonzero(plot.mean(axis=0) > 0.3) + left) == [pytest.approx(x, abs=1)]
+        assert np.flatnonzero(plot.mean(axis=0) > 0.3) + left == pytest.approx([x, x + 1], abs=1)
         window.changing("allocated", "mousemove", int(x) + 2, below - 5, "click", 1)
         assert int(window["allocated"]) == memory("device", trace)["peak_allocated_bytes"]
         assert bands(window)["activations"] > traces.SPIKE
@@ -229,17 +228,27 @@ def test_it_follows_a_running_job_until_something_is_clicked(display, tmp_path):
         keep(3)
         with Window(display, tmp_path, trace) as window:
             window.until(lambda shown: shown.get("allocated") == str(3 * MIB)).opened()
+            window.click("owners by role", "owner 0")
             keep(5)
             window.until(lambda shown: shown["allocated"] == str(8 * MIB))
-            assert "following" in window.shown
+            assert "following" in window.shown and window["owner 0"] == f"{8 * MIB} other"
             assert window["largest"].endswith("torch.empty(int(line) << 20, dtype=torch.uint8))")
             window.click("track cpu", "following", across=0.01)
             assert window["allocated"] == "0"
             keep(1)
             window.do("key", "l", until=lambda shown: shown["allocated"] == str(9 * MIB))
+            window.changing("following", "key", "l")
             keep(0)
-            window.until(lambda shown: "at follow" not in shown)
+            window.until(lambda shown: "badge the job has ended; Follow shows the rest" in shown)
+            window.click("follow", "at follow")
             assert window["allocated"] == str(9 * MIB)
+
+
+def test_in_a_narrow_window_a_selection_opens_the_blocks_card(display, tmp_path):
+    with Window(display, tmp_path, DEMO, "--size", "900x700") as window:
+        assert "largest" not in window.opened().shown
+        window.click("row 0", "selected")
+        assert window["detail"] == "Block" and window["selected"].endswith("x = x + block(x)")
 
 
 def test_a_display_without_opengl_is_named(tmp_path):

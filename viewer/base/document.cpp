@@ -1,5 +1,6 @@
 #include "viewer/base/document.h"
 
+#include "analyzer/import/input.h"
 #include "text/printable.h"
 
 namespace pinscope::viewer {
@@ -11,6 +12,7 @@ Document::Read Document::read() {
   const Clock::time_point start = Clock::now();
   Read read;
   try {
+    read.liveness = analyzer::pulse_of(path_).liveness;
     read.opened =
         std::make_shared<Opened>(open_timeline(path_, Caching::of_long_traces, [&](double done) {
           if (is_closing_) throw std::runtime_error("closed");
@@ -23,10 +25,29 @@ Document::Read Document::read() {
   return read;
 }
 
+void Document::check_pulse() {
+  if (liveness_ == format::Liveness::ended || error_) return;
+  if (Clock::now() >= next_pulse_) {
+    ++pulses_wanted_;
+    next_pulse_ = Clock::now() + std::chrono::seconds(1);
+  }
+  const auto pulse =
+      pulses_.ask(worker_, pulses_wanted_, [this]() -> std::optional<format::Liveness> {
+        try {
+          return analyzer::pulse_of(path_).liveness;
+        } catch (const std::exception&) {
+          return std::nullopt;
+        }
+      });
+  if (pulse && pulse->value) liveness_ = *pulse->value;
+}
+
 bool Document::update(bool follows) {
-  // A read can fail while a job's files are compacted, and its source lines come after its end.
-  constexpr unsigned kRereadsAfterRunning = 2;
-  if (follows && rereads_ != 0 && taken_ == wanted_ && Clock::now() >= next_read_) ++wanted_;
+  // A read can fail while a job's files are compacted.
+  constexpr unsigned kMostFailures = 3;
+  check_pulse();
+  if (follows && has_more() && !error_ && taken_ == wanted_ && Clock::now() >= next_read_)
+    ++wanted_;
   const auto answer = reads_.ask(worker_, wanted_, [this] { return read(); });
   if (!answer || answer->key == taken_ || (opened_ && !follows)) return false;
 
@@ -34,16 +55,13 @@ bool Document::update(bool follows) {
   taken_ = answer->key;
   // Reading takes at most half of one core.
   next_read_ = Clock::now() + std::max<Clock::duration>(read.took, std::chrono::seconds(1));
-  if (read.opened && read.opened->is_running) {
-    rereads_ = kRereadsAfterRunning;
-  } else if (rereads_ != 0) {
-    --rereads_;
-  }
   if (!read.opened) {
-    if (!opened_ || rereads_ == 0) error_ = read.error;
+    if (!opened_ || ++failures_ == kMostFailures) error_ = read.error;
     return false;
   }
+  failures_ = 0;
   opened_ = read.opened;
+  liveness_ = liveness_at_read_ = read.liveness;
   return true;
 }
 

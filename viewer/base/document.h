@@ -21,7 +21,11 @@ class Document {
   const std::optional<std::string>& error() const { return error_; }
   float progress() const { return progress_; }
   bool is_loading() const { return !opened_ && !error_; }
-  bool is_running() const { return opened_ && opened_->is_running; }
+  // As it is now, which may be long after opened() was read.
+  format::Liveness liveness() const { return liveness_; }
+  bool has_more() const {
+    return liveness_ == format::Liveness::running || liveness_ != liveness_at_read_;
+  }
 
   // Call it on each frame. True if opened() has changed, which after the first time needs
   // `follows`.
@@ -32,10 +36,12 @@ class Document {
   struct Read {
     std::shared_ptr<Opened> opened;
     std::string error;
+    format::Liveness liveness = format::Liveness::ended;  // before it began
     Clock::duration took;
   };
 
   Read read();
+  void check_pulse();
 
   std::string path_;
   std::shared_ptr<Opened> opened_;
@@ -44,7 +50,12 @@ class Document {
   std::atomic<bool> is_closing_ = false;
   unsigned wanted_ = 1;
   unsigned taken_ = 0;
-  unsigned rereads_ = 0;  // that are still due
+  unsigned failures_ = 0;  // in a row
+  format::Liveness liveness_ = format::Liveness::ended;
+  format::Liveness liveness_at_read_ = format::Liveness::ended;
+  unsigned pulses_wanted_ = 0;
+  Clock::time_point next_pulse_;
+  Query<unsigned, std::optional<format::Liveness>> pulses_;
   Clock::time_point next_read_;
   Query<unsigned, Read> reads_;
   Worker worker_;

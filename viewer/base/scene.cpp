@@ -8,6 +8,12 @@ namespace {
 
 constexpr Nanoseconds kShortestRange = 2000;
 
+Nanoseconds anchor_of(const Catalog& catalog, Alignment alignment) {
+  if (alignment == Alignment::start || catalog.tracks.empty()) return 0;
+  if (alignment == Alignment::peak) return catalog.tracks[catalog.main_track()].peak_time;
+  return catalog.first_step != 0 ? catalog.first_step : catalog.first_activity;
+}
+
 }  // namespace
 
 Scene::Scene(std::shared_ptr<Opened> source, Worker& queries, Settings& kept)
@@ -44,8 +50,18 @@ void Scene::look_up(std::function<Move(Timeline&)> find) {
   });
 }
 
+Nanoseconds Scene::compared_shift() const {
+  if (!compared) return 0;
+  return anchor_of(catalog, settings.alignment) -
+         anchor_of(compared->timeline->catalog(), settings.alignment);
+}
+
+Nanoseconds Scene::end() const {
+  return std::max(catalog.end, compared ? compared->timeline->catalog().end + compared_shift() : 0);
+}
+
 void Scene::show(TimeRange wanted) {
-  const Nanoseconds whole = std::max(catalog.end, kShortestRange);
+  const Nanoseconds whole = std::max(end(), kShortestRange);
   const Nanoseconds length = std::clamp(wanted.length(), kShortestRange, whole);
   const Nanoseconds begin =
       std::clamp<Nanoseconds>(wanted.begin + (wanted.length() - length) / 2, 0, whole - length);
@@ -122,11 +138,10 @@ void Scene::go_to_step(bool is_later) {
   settings.follows = false;
   look_up([from = cursor, is_later](Timeline& timeline) -> Move {
     const std::optional<Span> now = timeline.step_at(from.track, from.time);
-    const std::optional<Span> next =
-        now ? timeline.step_at(from.track, is_later ? now->end : now->begin - 1) : std::nullopt;
+    const std::optional<Span> next = timeline.step_beside(from.track, from.time, is_later);
     if (!next) return [](Scene&) {};
     const Cursor to = timeline.highest(from.track, {next->begin, next->end});
-    return [to, by = next->begin - now->begin](Scene& scene) {
+    return [to, by = now ? next->begin - now->begin : 0](Scene& scene) {
       scene.cursor = to;
       scene.block.reset();
       scene.pan(by);

@@ -1,6 +1,7 @@
 // What is being looked at, and the moves that change it. The panels share this and nothing else.
 #pragma once
 
+#include "analyzer/timeline/holders.h"
 #include "viewer/base/document.h"
 #include "viewer/base/widgets.h"
 
@@ -12,7 +13,7 @@ using analyzer::Space;
 using analyzer::StackId;
 using analyzer::Tick;
 
-enum class Detail : std::uint8_t { owners, blocks, icicle, segments, growth };
+enum class Detail : std::uint8_t { owners, blocks, icicle, segments, growth, block };
 enum class Topic : std::uint8_t { findings, what_if, compare, ranks, notes };
 enum class Alignment : std::uint8_t { start, first_step, peak };
 
@@ -21,7 +22,10 @@ struct Settings {
   Grouping grouping = Grouping::role;
   Detail detail = Detail::owners;
   Topic topic = Topic::findings;
-  Alignment alignment = Alignment::first_step;
+  Alignment alignment = Alignment::peak;
+  Grouping owners_by = Grouping::line;
+  Nesting nesting = Nesting::user_lines;
+  bool shows_all_frames = false;
   std::string search;
   bool shows_all_ranks = false;
   bool shows_capacity = false;  // even where that leaves little of a track
@@ -48,6 +52,7 @@ class Scene {
 
   std::shared_ptr<Opened> compared;
   std::array<std::optional<analyzer::Sizes>, analyzer::kSpaceCount> predicted;
+  std::string predicted_for;  // "batch_size=8"
 
   // At the start of each frame.
   void update();
@@ -57,6 +62,11 @@ class Scene {
   const Life* shown_block() const { return block ? &*block : largest_; }
   const Track& track() const { return catalog.tracks[cursor.track]; }
   bool is_following() const { return opened->is_running && settings.follows; }
+
+  // How much later than its own times the compared trace is drawn.
+  Nanoseconds compared_shift() const;
+  // Of either trace.
+  Nanoseconds end() const;
 
   void show(TimeRange wanted);
   void zoom(double factor, Nanoseconds about);

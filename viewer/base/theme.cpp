@@ -3,6 +3,8 @@
 #include <implot.h>
 
 #include <cmath>
+#include <fstream>
+#include <sstream>
 
 namespace pinscope::viewer {
 namespace {
@@ -12,10 +14,31 @@ constexpr std::array<float, 5> kFaceSizes = {18, 18, 16.5, 15.5, 38};
 std::array<ImFont*, kFaceSizes.size()> fonts;
 float current_scale = 1;
 
+// For Chinese, Japanese and Korean names, where Debian, Fedora and Arch keep such a font.
+std::string read_fallback_font() {
+  for (const char* name :
+       {"opentype/noto/NotoSansCJK-Regular.ttc", "google-noto-cjk/NotoSansCJK-Regular.ttc",
+        "noto-cjk/NotoSansCJK-Regular.ttc", "truetype/droid/DroidSansFallbackFull.ttf"}) {
+    std::ostringstream bytes;
+    if (bytes << std::ifstream(std::string("/usr/share/fonts/") + name, std::ios::binary).rdbuf())
+      return std::move(bytes).str();
+  }
+  return {};
+}
+
 ImFont* load_font(const std::filesystem::path& path) {
   if (std::error_code error; !std::filesystem::is_regular_file(path, error))
     throw std::runtime_error("the viewer's font is missing: " + path.string());
-  return ImGui::GetIO().Fonts->AddFontFromFileTTF(path.c_str());
+  ImFontAtlas& atlas = *ImGui::GetIO().Fonts;
+  ImFont* font = atlas.AddFontFromFileTTF(path.c_str());
+  static std::string fallback = read_fallback_font();
+  if (!fallback.empty()) {
+    ImFontConfig merged;
+    merged.MergeMode = true;
+    merged.FontDataOwnedByAtlas = false;
+    atlas.AddFontFromMemoryTTF(fallback.data(), static_cast<int>(fallback.size()), 0, &merged);
+  }
+  return font;
 }
 
 void set_colours(ImGuiStyle& style) {

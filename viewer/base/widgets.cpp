@@ -37,6 +37,8 @@ std::string wrapped(std::string_view text, float room, Face face) {
     std::size_t space = length < text.size() ? text.rfind(' ', length) : std::string_view::npos;
     if (space != std::string_view::npos && space != 0 && text.substr(space).find("iB") == 2)
       space = text.rfind(' ', space - 1);
+    if (space == std::string_view::npos && length < text.size())
+      space = text.find_last_of("./(=", length - 1);
     if (space != std::string_view::npos && space != 0) length = space + 1;
     lines.append(text.substr(0, length)).append(length < text.size() ? "\n" : "");
     text.remove_prefix(length);

@@ -141,12 +141,13 @@ void BlockCard::draw(Scene& scene) {
     scene.show({times[kBorn] - margin, times[kDied] + margin});
   }
   ImGui::SameLine(0, px(4));
-  if (button("all frames", "All frames", shows_all_frames_)) shows_all_frames_ = !shows_all_frames_;
+  if (button("all frames", "All frames", scene.settings.shows_all_frames))
+    scene.settings.shows_all_frames = !scene.settings.shows_all_frames;
   ImGui::SameLine(0, px(4));
   if (button("copy", "Copy stack"))
     ImGui::SetClipboardText(stack_text(catalog, life.context.stack).c_str());
   gap(1);
-  draw_stack(catalog, life, shows_all_frames_);
+  draw_stack(catalog, life, scene.settings.shows_all_frames);
 }
 
 }  // namespace pinscope::viewer

@@ -27,7 +27,6 @@ class OwnersTable {
     std::vector<Owner> owners;
   };
 
-  Grouping grouping_ = Grouping::line;
   Query<std::tuple<SharedLiveSet, Grouping, Order>, std::vector<Owner>> owners_;
   Query<std::tuple<TrackId, TimeRange, Grouping, std::string, Order>, Growth> growth_;
 };
@@ -52,7 +51,6 @@ class IcicleView {
  private:
   void draw_node(Scene& scene, const Icicle& node, const Box& box, std::vector<std::string>& path);
 
-  Nesting nesting_ = Nesting::user_lines;
   std::vector<std::string> focus_;  // the path of the node that has the whole width
   std::optional<std::vector<std::string>> clicked_;
   float bottom_ = 0;
@@ -80,7 +78,6 @@ class BlockCard {
 
   void draw_life(Scene& scene, const Life& life, const Times& times) const;
 
-  bool shows_all_frames_ = false;
   Query<Tick, Times> times_;
 };
 
@@ -89,8 +86,9 @@ class Details {
   void draw(Scene& scene, const Box& box);
 
  private:
-  void draw_strip(Scene& scene);
+  void draw_strip(Scene& scene, bool has_block_tab);
 
+  Tick last_selected_ = 0;
   Query<std::pair<SharedLiveSet, std::string>, LiveSet> found_;
   OwnersTable owners_;
   BlocksTable blocks_;
@@ -101,7 +99,7 @@ class Details {
 
 // For the tables. `columns` has each one's title, and its width; a negative one is a weight.
 struct TableColumn {
-  const char* title = "";
+  std::string_view title;
   float width = 0;
   bool is_numeric = false;
 };

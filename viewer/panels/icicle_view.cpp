@@ -56,14 +56,14 @@ void IcicleView::draw_node(Scene& scene, const Icicle& node, const Box& box,
 }
 
 void IcicleView::draw(Scene& scene, const SharedLiveSet& live) {
-  choice("icicle of", kNestingNames, nesting_);
+  choice("icicle of", kNestingNames, scene.settings.nesting);
   ImGui::SameLine(0, px(12));
   ImGui::AlignTextToFramePadding();
   label("Each has the colour of its largest role. Click one to widen it.", ink::kDim);
-  const auto answer =
-      tree_.ask(scene.worker, {live, nesting_}, [source = scene.opened, live, by = nesting_] {
-        return icicle_of(source->timeline->catalog(), *live, by);
-      });
+  const auto answer = tree_.ask(scene.worker, {live, scene.settings.nesting},
+                                [source = scene.opened, live, by = scene.settings.nesting] {
+                                  return icicle_of(source->timeline->catalog(), *live, by);
+                                });
   if (!answer) return;
 
   // The focus holds from one instant to the next, as far as its path is still there.

@@ -50,7 +50,7 @@ void handle_character(Scene& scene, ImWchar typed) {
   Settings& settings = scene.settings;
   const std::size_t findings = scene.catalog.findings.size();
   if (typed >= '1' && typed <= '4') settings.grouping = static_cast<Grouping>(typed - '1');
-  if (typed == '0') scene.show({0, scene.catalog.end});
+  if (typed == '0') scene.show({0, scene.end()});
   if (typed == '[' || typed == ']') scene.go_to_step(typed == ']');
   if (typed == '/') scene.wants_search = true;
   if (typed == '?') settings.shows_help = !settings.shows_help;

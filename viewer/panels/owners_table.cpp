@@ -11,11 +11,12 @@ namespace {
 constexpr std::array<const char*, 4> kDetailTitles = {"", "class", "loader", "source"};
 
 std::array<TableColumn, 5> owner_columns(const char* amount, const char* share, Grouping grouping) {
+  const bool is_narrow = ImGui::GetContentRegionAvail().x < px(640);
   return {{{amount, 84, true},
-           {share, 130, true},
-           {"blocks", 56, true},
-           {kGroupingNames[index(grouping)].data(), -2},
-           {kDetailTitles[index(grouping)], -3}}};
+           {share, is_narrow ? 76.0F : 130.0F, true},
+           {"blocks", 62, true},
+           {kGroupingNames[index(grouping)], -2},
+           {kDetailTitles[index(grouping)], is_narrow ? -1.0F : -3.0F}}};
 }
 
 // Outside a range, growth is from nothing, and so is the size.
@@ -74,6 +75,12 @@ void draw_share(const Owner& owner, Bytes whole) {
   }
 }
 
+Bytes allocated_in(const LiveSet& live) {
+  Bytes bytes = 0;
+  for (const Life& life : live.blocks) bytes += life.sizes.allocated;
+  return bytes;
+}
+
 void choose_grouping(Grouping& grouping, const std::string& summary) {
   choice("owners by", kGroupingNames, grouping);
   ImGui::SameLine(0, px(12));
@@ -88,14 +95,15 @@ void OwnersTable::draw_at_cursor(Scene& scene, const SharedLiveSet& live) {
   if (const auto known = owners_.latest()) {
     for (const Owner& owner : known->value) requested += owner.bytes;
   }
-  choose_grouping(grouping_, fmt::format("{} requested, in {}", human_bytes(requested),
-                                         counted(live->blocks.size(), "block")));
+  choose_grouping(scene.settings.owners_by,
+                  fmt::format("{} requested, in {}", human_bytes(requested),
+                              counted(live->blocks.size(), "block")));
   const std::optional<Order> order =
-      begin_table("owners", owner_columns("size", "share", grouping_));
+      begin_table("owners", owner_columns("size", "share", scene.settings.owners_by));
   if (!order) return;
   const auto answer = owners_.ask(
-      scene.worker, {live, grouping_, *order},
-      [source = scene.opened, live, by = grouping_, order] {
+      scene.worker, {live, scene.settings.owners_by, *order},
+      [source = scene.opened, live, by = scene.settings.owners_by, order] {
         return sorted_owners(owners_of(source->timeline->catalog(), *live, by), *order, false);
       });
   if (answer) {
@@ -115,26 +123,26 @@ void OwnersTable::draw_growth(Scene& scene) {
   const TimeRange range = *scene.selection;
   const auto known = growth_.latest();
   choose_grouping(
-      grouping_,
+      scene.settings.owners_by,
       !known ? ""
              : fmt::format("{} allocated in {}: {} → {}",
                            analyzer::signed_bytes(known->value.before, known->value.after),
                            scene.duration_text(std::get<TimeRange>(known->key).length()),
                            human_bytes(known->value.before), human_bytes(known->value.after)));
   const std::optional<Order> order =
-      begin_table("growth", owner_columns("change", "at the end", grouping_));
+      begin_table("growth", owner_columns("change", "at the end", scene.settings.owners_by));
   if (!order) return;
   const TrackId track = scene.live()->track;
   const std::string& words = scene.settings.search;
   const auto answer = growth_.ask(
-      scene.worker, {track, range, grouping_, words, *order},
-      [source = scene.opened, track, range, by = grouping_, words, order] {
+      scene.worker, {track, range, scene.settings.owners_by, words, *order},
+      [source = scene.opened, track, range, by = scene.settings.owners_by, words, order] {
         Timeline& timeline = *source->timeline;
         const LiveSet before =
             searched(timeline.catalog(), timeline.at({track, range.begin}), words);
         const LiveSet after = searched(timeline.catalog(), timeline.at({track, range.end}), words);
         return Growth{
-            before.totals.high, after.totals.high,
+            allocated_in(before), allocated_in(after),
             sorted_owners(growth_of(timeline.catalog(), before, after, by), *order, true)};
       });
   if (answer) {

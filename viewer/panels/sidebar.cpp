@@ -107,13 +107,14 @@ void draw_ranks(Scene& scene) {
   ImGui::EndTable();
 }
 
-void draw_topics(Scene& scene) {
+void draw_topics(Scene& scene, bool has_two_lines) {
   const Catalog& catalog = scene.catalog;
   const auto add = [&](Topic topic, const std::string& name, std::size_t count = 0) {
     if (tab("tab " + name, count == 0 ? name : fmt::format("{} {}", name, count),
             scene.settings.topic == topic))
       scene.settings.topic = topic;
     ImGui::SameLine(0, 0);
+    if (topic == Topic::compare && has_two_lines) ImGui::NewLine();
   };
   add(Topic::findings, "Findings", catalog.findings.size());
   add(Topic::what_if, "What if");
@@ -127,8 +128,9 @@ void draw_topics(Scene& scene) {
 
 void draw_sidebar(Scene& scene, const Box& box, WhatIfPanel& what_if, Comparison& comparison) {
   // Of one height, so that the tabs stay put while the cursor moves.
-  const float middle = std::round(box.top + std::min(px(334), box.height() * 0.45F));
-  const float tabs_end = middle + ImGui::GetFrameHeight() + px(6);
+  const float middle = std::round(box.top + std::min(px(352), box.height() * 0.45F));
+  const bool has_two_lines = box.width() < px(scene.catalog.owners.size() > 1 ? 370 : 310);
+  const float tabs_end = middle + (has_two_lines ? 2 : 1) * (ImGui::GetFrameHeight() + px(6));
   fill(box, ink::kPanel);
   {
     const Pane pane("answer", {box.left, box.top, box.right, middle}, {14, 8});
@@ -140,7 +142,7 @@ void draw_sidebar(Scene& scene, const Box& box, WhatIfPanel& what_if, Comparison
   {
     const Pane pane("topics", {box.left, middle + 1, box.right, tabs_end}, {5, 3},
                     ImGuiWindowFlags_NoScrollbar);
-    draw_topics(scene);
+    draw_topics(scene, has_two_lines);
   }
   const Pane pane("topic", {box.left, tabs_end, box.right, box.bottom}, {14, 8});
   const Topic topic = scene.settings.topic;

@@ -18,10 +18,10 @@ void number_row(const std::string& name, int& value, int recorded, int least, in
                 bool scales) {
   ImGui::AlignTextToFramePadding();
   label(name, value == recorded ? ink::kText : ink::kGood);
-  ImGui::SameLine(px(140));
+  ImGui::SameLine(px(124));
   if (button("less " + name, scales ? "÷2" : " − ")) value = scales ? value / 2 : value - 1;
   ImGui::SameLine(0, px(2));
-  ImGui::SetNextItemWidth(px(62));
+  ImGui::SetNextItemWidth(px(56));
   ImGui::InputInt(("##" + name).c_str(), &value, 0);
   value = std::clamp(value, least, most);
   ImGui::SameLine(0, px(2));
@@ -116,21 +116,27 @@ void WhatIfPanel::draw(Scene& scene) {
                      ink::kDim);
 
   analyzer::Change change;
+  scene.settings.follows = false;
+  scene.predicted_for.clear();
   std::string command = "pinscope whatif " + shell_quoted(trace_);
+  const auto set = [&](const std::string& setting) {
+    command += " --set " + setting;
+    scene.predicted_for += (scene.predicted_for.empty() ? "" : ", ") + setting;
+  };
   if (choice_.workers != recorded_.workers) {
     change.loader_settings.num_workers = choice_.workers;
-    command += fmt::format(" --set num_workers={}", choice_.workers);
+    set(fmt::format("num_workers={}", choice_.workers));
   }
   if (choice_.prefetch != recorded_.prefetch && choice_.workers != 0) {
     change.loader_settings.prefetch_factor = choice_.prefetch;
-    command += fmt::format(" --set prefetch_factor={}", choice_.prefetch);
+    set(fmt::format("prefetch_factor={}", choice_.prefetch));
   }
   if (choice_.batch != recorded_.batch && has_batch_size_) {
     change.batch_size = choice_.batch;
-    command += fmt::format(" --set batch_size={}", choice_.batch);
+    set(fmt::format("batch_size={}", choice_.batch));
   } else if (choice_.batch != recorded_.batch) {
     change.batch_factor = static_cast<double>(choice_.batch) / kWholeBatch;
-    command += fmt::format(" --set batch_size={}x", *change.batch_factor);
+    set(fmt::format("batch_size={}x", *change.batch_factor));
   }
   const auto answer = outcome_.ask(worker_, choice_, [this, change] { return predict(change); });
   if (answer && answer->key == choice_) {

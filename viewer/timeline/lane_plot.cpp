@@ -81,6 +81,7 @@ void draw_loader_heading(const Scene& scene, analyzer::LoaderId id, const Box& r
   write_in(box, "loader", ink::kText, Face::bold);
   for (const Activity activity : {Activity::in_use, Activity::pinned, Activity::pinning,
                                   Activity::queued, Activity::fetch, Activity::dispatched}) {
+    if (row.width() < px(760)) break;
     const std::string_view name = kActivityNames[index(activity)];
     write_in(box, name, ink::kDim, Face::small, 1);
     box.right -= width_of(name, Face::small) + px(4);

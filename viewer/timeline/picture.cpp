@@ -16,12 +16,6 @@ std::optional<TrackId> counterpart(const Catalog& other, const Track& track) {
   return best - other.tracks.begin();
 }
 
-Nanoseconds anchor_of(const Catalog& catalog, Alignment alignment) {
-  if (alignment == Alignment::start || catalog.tracks.empty()) return 0;
-  if (alignment == Alignment::peak) return catalog.tracks[catalog.main_track()].peak_time;
-  return catalog.first_step != 0 ? catalog.first_step : catalog.first_activity;
-}
-
 // The same for all tracks of one kind, so that ranks can be told apart at a glance.
 Bytes top_of(const Scene& scene, const Track& track) {
   Bytes top = 1024;
@@ -72,7 +66,10 @@ Picture::Contents Picture::fetch(Timeline& timeline, const Request& request) {
 }
 
 void Picture::update(const Scene& scene, std::span<const Row> visible, const Axis& axis) {
-  Request request = {.range = axis.range, .columns = axis.columns(), .compared = scene.compared};
+  Request request = {.range = axis.range,
+                     .columns = axis.columns(),
+                     .compared = scene.compared,
+                     .shift = scene.compared_shift()};
   for (const Row& row : visible) {
     if (row.kind == Row::track) request.tracks.push_back(row.id);
     if (row.kind == Row::lane) {
@@ -80,10 +77,6 @@ void Picture::update(const Scene& scene, std::span<const Row> visible, const Axi
           row.id,
           std::llround(axis.per_pixel() * narrowest_span(scene.catalog.lanes[row.id].kind)));
     }
-  }
-  if (scene.compared) {
-    request.shift = anchor_of(scene.catalog, scene.settings.alignment) -
-                    anchor_of(scene.compared->timeline->catalog(), scene.settings.alignment);
   }
   answer_ = query_.ask(scene.worker, request, [source = scene.opened, request] {
     return fetch(*source->timeline, request);
@@ -100,7 +93,8 @@ TrackPicture Picture::of_track(const Scene& scene, TrackId id, const Axis& axis)
   if (!answer_) return picture;
   const auto& [request, contents] = *answer_;
   if (const auto cells = contents.tracks.find(id); cells != contents.tracks.end())
-    picture.cells = by_pixel(cells->second, request.range, axis);
+    picture.cells =
+        by_pixel(cells->second, {0, std::min(request.range.end, scene.catalog.end)}, axis);
   if (const auto cells = contents.compared.find(id); cells != contents.compared.end()) {
     const Nanoseconds end =
         std::min(request.range.end - request.shift, request.compared->timeline->catalog().end);

@@ -32,7 +32,9 @@ void scroll_to_revealed(Scene& scene, std::span<const Row> rows, float room) {
   ImGui::SetScrollY(least <= 0 ? 0 : std::max(least, std::min(ImGui::GetScrollY(), row->top)));
 }
 
-void draw_cursor_and_selection(const Scene& scene, const Box& box, const Axis& axis) {
+// The line leaves out `held`, where it would cover a thin peak.
+void draw_cursor_and_selection(const Scene& scene, const Box& box, const Axis& axis,
+                               const Box& held) {
   if (scene.selection) {
     const Box range = {
         std::max(std::round(axis.x_of(scene.selection->begin)), axis.left - 1), box.top - 1,
@@ -45,9 +47,10 @@ void draw_cursor_and_selection(const Scene& scene, const Box& box, const Axis& a
   const float x = std::min(std::floor(axis.x_of(scene.cursor.time)), axis.right - 1);
   probe::value("cursor x", x);
   if (x < axis.left || scene.cursor.time > axis.range.end) return;
-  // Dashed, so that it does not cover the one column of a thin peak.
-  for (int y = 0; y < box.height(); y += static_cast<int>(px(7)))
-    fill({x, box.top + y, x + px(1), box.top + y + px(4)}, colour(0xffffff));
+  for (int y = 0; y < box.height(); y += static_cast<int>(px(7))) {
+    const Box dash = {x, box.top + y, x + px(1), box.top + y + px(4)};
+    if (dash.bottom <= held.top || dash.top >= held.bottom) fill(dash, colour(0xffffff));
+  }
 }
 
 }  // namespace
@@ -60,7 +63,7 @@ Nanoseconds TimelinePanel::focus(const Scene& scene) const {
 }
 
 void TimelinePanel::draw(Scene& scene, const Box& box) {
-  const float left = box.left + px(222);
+  const float left = box.left + px(box.width() < px(700) ? 190 : 222);
   const Axis axis = {left, std::max(left + 1, box.right - ImGui::GetStyle().ScrollbarSize - px(2)),
                      scene.range};
   const Box overview = {box.left, box.top, box.right, box.top + px(40)};
@@ -97,9 +100,15 @@ void TimelinePanel::draw_rows(Scene& scene, const Box& box, Axis axis) {
   }
   scroll_to_revealed(scene, rows, box.height());
 
+  Box held;
   for (const Row& row : visible) {
     if (row.kind == Row::track) {
-      draw_track(scene, picture_.of_track(scene, row.id, axis), axis, box_of(row));
+      const TrackPicture picture = picture_.of_track(scene, row.id, axis);
+      draw_track(scene, picture, axis, box_of(row));
+      if (scene.live() && scene.live()->track == row.id) {
+        held = box_of(row);
+        held.top = held.bottom - row.height * scene.live()->totals.high / picture.top;
+      }
       draw_block_life(scene, box_of(row), row.id, axis);
     } else if (row.kind == Row::lane) {
       draw_lane(scene, row.id, picture_.of_lane(row.id), axis, box_of(row));
@@ -107,7 +116,7 @@ void TimelinePanel::draw_rows(Scene& scene, const Box& box, Axis axis) {
       draw_loader_heading(scene, static_cast<analyzer::LoaderId>(row.id), box_of(row));
     }
   }
-  draw_cursor_and_selection(scene, box, axis);
+  draw_cursor_and_selection(scene, box, axis, held);
 }
 
 void TimelinePanel::draw_block_life(const Scene& scene, const Box& row, TrackId track,

@@ -40,6 +40,11 @@ std::vector<Edges> edges_of(const PixelCells& cells, Grouping grouping, double p
     all[x][kBandCount + 1] = height(cells[x]->high);
     all[x][kBandCount + 2] = height(cells[x]->reserved);
   }
+  // A peak of one column is easy to overlook, and is drawn twice as wide.
+  for (std::size_t x = 1; x + 1 < all.size(); ++x) {
+    const auto high = [&](std::size_t at) { return all[at][kBandCount + 1]; };
+    if (high(x) > std::max(high(x - 1), high(x + 1)) + px(8)) all[x + 1] = all[x];
+  }
   return all;
 }
 
@@ -79,10 +84,10 @@ void plot_steps(const char* id, const PixelCells& cells, Bytes Cell::* size, ImU
 }
 
 // With no background, so that it covers no peak.
-void plot_level(const Box& plot, const char* name, Bytes bytes, ImU32 paint, float across) {
+void plot_level(const Box& plot, const std::string& name, Bytes bytes, ImU32 paint, float across) {
   const auto level = static_cast<double>(bytes);
   ImPlot::SetNextLineStyle(ImGui::ColorConvertU32ToFloat4(paint), 1.5F * scale());
-  ImPlot::PlotInfLines(name, &level, 1, ImPlotInfLinesFlags_Horizontal);
+  ImPlot::PlotInfLines(name.c_str(), &level, 1, ImPlotInfLinesFlags_Horizontal);
   const float y = ImPlot::PlotToPixels(0, level).y;
   const float top = y - px(17) < plot.top ? y + px(1) : y - px(17);
   write_in({plot.left + px(6), top, plot.right - px(6), top + px(16)},
@@ -233,8 +238,8 @@ void draw_track(const Scene& scene, const TrackPicture& picture, const Axis& axi
       plot_level(plot, "capacity", *track.capacity, ink::kError, 1);
     draw_refusals(scene, picture.id, plot, axis);
     if (track.space && !track.is_part && scene.predicted[index(*track.space)]) {
-      plot_level(plot, "predicted peak", scene.predicted[index(*track.space)]->allocated,
-                 ink::kGood, 0);
+      plot_level(plot, fmt::format("with {}, the peak would be", scene.predicted_for),
+                 scene.predicted[index(*track.space)]->allocated, ink::kGood, 0);
     }
     if (const auto& live = scene.live(); live && live->track == picture.id) {
       const ImVec2 level = {std::floor(axis.x_of(live->time)) + px(1) / 2,
