@@ -75,7 +75,9 @@ def run(sample, folder, *arguments, status=0):
         command[:0] = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
     if sample.id == "replicated-state":
         command[1:1] = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-        return bench.run(*command, options=["--gpus", 2], env=NO_WATCHDOG)
+        # No quick start: FSDP leaves a weight in a cycle, so the collector's timing sets its peak.
+        env = {**NO_WATCHDOG, "PYTHONPATH": str(folder)}
+        return bench.run(*command, options=["--gpus", 2], env=env)
     return bench.run(*command, status=status, env=NO_WATCHDOG)
 
 

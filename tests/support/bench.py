@@ -16,7 +16,12 @@ PINSCOPE = BUILD / "bin" / "pinscope"
 MIB = 1 << 20
 # NCCL's watchdog thread lets go of DDP's first buckets by the clock, so peaks would vary.
 NO_WATCHDOG = {"TORCH_NCCL_BLOCKING_WAIT": "1"}
-QUICK_START = {"PYTHONPATH": str(Path(__file__).resolve().parent / "quick_start")}
+# Only under pytest: it moves the collector's runs, and the scripts' published figures should not.
+QUICK_START = (
+    {"PYTHONPATH": str(Path(__file__).resolve().parent / "quick_start")}
+    if "pytest" in sys.modules
+    else {}
+)
 
 
 def execute(*command, env=None, **options):
