@@ -41,6 +41,7 @@ add_library(pinscope_analyzer STATIC
   report/module_groups.cpp
   report/post_mortem.cpp
   report/process_kinds.cpp
+  report/ranks.cpp
   report/report.cpp
   report/words.cpp)
 target_link_libraries(pinscope_analyzer

@@ -22,6 +22,7 @@ add_library(pinscope_cli STATIC
   launch/group_witness.cpp
   launch/job_process.cpp
   launch/record_job.cpp
+  launch/shared_run.cpp
   launch/trace_destination.cpp
   output.cpp
   sampling/cgroup.cpp

@@ -13,6 +13,7 @@ inline constexpr std::uint32_t kVersion = 1;
 inline constexpr std::string_view kMarkerName = "PINSCOPE";
 inline constexpr std::string_view kMarkerPrefix = "pinscope trace ";
 inline constexpr std::string_view kStreamSuffix = ".stream";
+inline constexpr std::string_view kPartSuffix = ".part";
 
 inline constexpr std::array<char, 8> kStreamMagic = {'P', 'I', 'N', 'S', 'C', 'O', 'P', 'E'};
 inline constexpr std::uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"

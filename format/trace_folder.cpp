@@ -67,8 +67,20 @@ void write_marker(const fs::path& folder) {
   }
 }
 
+std::vector<fs::path> part_paths(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == kPartSuffix && !entry.is_symlink() && entry.is_directory())
+      paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
 std::vector<fs::path> stream_paths(const fs::path& folder) {
   std::vector<fs::path> paths;
+  for (const fs::path& part : part_paths(folder))
+    std::ranges::move(stream_paths(part), std::back_inserter(paths));
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     // Archives made on macOS put a hidden "._" twin beside each file.
     const std::string name = entry.path().filename().string();

@@ -11,7 +11,10 @@ namespace pinscope::format {
 bool has_marker(const std::filesystem::path& folder);
 void write_marker(const std::filesystem::path& folder);
 
-// Sorted by name.
+// Where several launchers record one job, each has a subfolder that is a trace in itself.
+std::vector<std::filesystem::path> part_paths(const std::filesystem::path& folder);
+
+// With those of its parts. Both lists are sorted by name.
 std::vector<std::filesystem::path> stream_paths(const std::filesystem::path& folder);
 
 struct Trace {

@@ -63,6 +63,8 @@ CASES = [
     Sample("optimizer-peak", "optimizer.step()", "fused=True", 24 * (BLOCK + 4096), DEVICE),
     Sample("ddp-bucket-copy", "model = Dist", "gradient_as_bucket_view=True", 24 * (BLOCK + 4096)),
     Sample("replicated-state", "model = Dist", "FSDP", None, DEVICE),
+    Sample("foreign-device", "table = torch.zeros", "set_device", 64 * MIB),
+    Sample("rank-imbalance", "energy = model(", "budget", also=("saved-tensors-dominate",)),
 ]  # fmt: skip
 
 
@@ -73,7 +75,7 @@ def run(sample, folder, *arguments, status=0):
         return limits.run_in_mock_cgroup(folder, 1100 * MIB, *command)
     if sample.id == "shm-limit" and "--control" not in arguments:
         command[:0] = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
-    if sample.id == "replicated-state":
+    if "torchrun" in sample.path.read_text():
         command[1:1] = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
         # No quick start: FSDP leaves a weight in a cycle, so the collector's timing sets its peak.
         env = {**NO_WATCHDOG, "PYTHONPATH": str(folder)}

@@ -40,6 +40,8 @@ struct CodeLoader::Definitions {
 StreamCode CodeLoader::load(const format::StreamIndex& stream) {
   StreamCode ids = {{StackId::none}, {TextId::none}, {TextId::none}};
   Definitions definitions;
+  // Several launchers may each have looked up one address.
+  std::map<NativeAddress, std::vector<Symbol>> found;
   const auto expect_id = [&](std::uint32_t id, std::size_t next) {
     if (id != next) throw stream.damaged(0, "its definitions are out of order");
   };
@@ -72,7 +74,7 @@ StreamCode CodeLoader::load(const format::StreamIndex& stream) {
         rules_.add_framework_folder(folder.path, folder.is_torch);
       },
       [&](const format::Symbol& symbol) {
-        symbols_[{std::string(symbol.library), symbol.offset}].push_back(
+        found[{std::string(symbol.library), symbol.offset}].push_back(
             {std::string(symbol.function), std::string(symbol.file), symbol.line});
       },
       [&](const format::SourceLine& line) { code_.set_source(line.file, line.line, line.text); },
@@ -81,6 +83,7 @@ StreamCode CodeLoader::load(const format::StreamIndex& stream) {
   format::read_definitions(
       stream, [&](const format::DefinitionRecord& record) { std::visit(visitor, record); });
 
+  symbols_.merge(found);
   const std::vector<ModuleId> modules = name_modules(definitions, ids);
   for (const auto& definition : definitions.frames) {
     if (const auto* native = std::get_if<format::NativeFrame>(&definition)) {

@@ -7,6 +7,7 @@ target_sources(pinscope_analyzer PRIVATE
   device_oom.cpp
   diagnose.cpp
   fd_limit.cpp
+  foreign_device.cpp
   fragmentation.cpp
   gpu_unused.cpp
   graph_retained.cpp
@@ -18,6 +19,8 @@ target_sources(pinscope_analyzer PRIVATE
   pinned_rounding.cpp
   pinning_ineffective.cpp
   prefetch_memory.cpp
+  rank_homes.cpp
+  rank_imbalance.cpp
   reference_cycle.cpp
   replicated_state.cpp
   saved_tensors_dominate.cpp

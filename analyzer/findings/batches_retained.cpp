@@ -32,13 +32,14 @@ std::pair<Position, std::uint64_t> most_held(const std::vector<const Life*>& del
   return most;
 }
 
-std::optional<Finding> retained(const Case& evidence, LoaderId id) {
+std::optional<Finding> retained(const Case& evidence, LoaderId id,
+                                std::span<const Life* const> handed_over) {
   const Loader& loader = evidence.job[id];
   const std::vector<BatchLife>& batches = evidence.job.history.batches;
   const Steps steps(evidence.job[loader.process]);
   std::vector<const Life*> delivered;
-  for (const Life& life : evidence.lives()) {
-    if (life.slot.loader != id || life.left_slot == 0) continue;
+  for (const Life* each : handed_over) {
+    const Life& life = *each;
     const std::uint32_t serial = life.recorded->batch_serial;
     // A graph that holds its input is the cause, and another finding.
     const bool is_a_graphs =
@@ -111,7 +112,13 @@ std::optional<Finding> retained(const Case& evidence, LoaderId id) {
 
 std::optional<Finding> find_batches_retained(const Case& evidence) {
   std::optional<Finding> worst;
-  for (const LoaderId loader : evidence.loaders()) keep_worse(worst, retained(evidence, loader));
+  std::map<LoaderId, std::vector<const Life*>> by_loader;
+  for (const Life& life : evidence.lives()) {
+    if (life.slot.loader != LoaderId::none && life.left_slot != 0)
+      by_loader[life.slot.loader].push_back(&life);
+  }
+  for (const auto& [loader, lives] : by_loader)
+    keep_worse(worst, retained(evidence, loader, lives));
   return worst;
 }
 

@@ -28,6 +28,12 @@ std::string largest_named(const std::vector<NamedBytes>& rows) {
 
 }  // namespace
 
+Peak peak_in(const Job& job, const Process& process, const MemoryShare& share) {
+  const Account& account = job.ledger[share.accounts[kProcess]];
+  return {&process, share.accounts[kProcess], account.peak_tick,
+          describe(job, job.memories[share.memory], account)};
+}
+
 Case::Case(const Job& recorded, const Report& described)
     : job(recorded), report(described), predictor(recorded) {
   std::array<std::pair<const Process*, const MemoryShare*>, kSpaceCount> fullest = {};
@@ -42,10 +48,7 @@ Case::Case(const Job& recorded, const Report& described)
   }
   for (std::size_t space = 0; space < kSpaceCount; ++space) {
     const auto [process, share] = fullest[space];
-    if (process == nullptr) continue;
-    const Account& account = job.ledger[share->accounts[kProcess]];
-    peaks_[space] = {process, share->accounts[kProcess], account.peak_tick,
-                     describe(job, job.memories[share->memory], account)};
+    if (process != nullptr) peaks_[space] = peak_in(job, *process, *share);
   }
 }
 

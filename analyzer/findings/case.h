@@ -24,6 +24,8 @@ struct Peak {
   Bytes of(Role role) const { return memory.at_peak[index(role)]; }
 };
 
+Peak peak_in(const Job& job, const Process& process, const MemoryShare& share);
+
 class Case {
  public:
   Case(const Job& recorded, const Report& described);

@@ -27,7 +27,9 @@ constexpr std::array<Detector*, kFindingIds.size()> kDetectors = {find_device_oo
                                                                   find_saved_tensors_dominate,
                                                                   find_optimizer_peak,
                                                                   find_ddp_bucket_copy,
-                                                                  find_replicated_state};
+                                                                  find_replicated_state,
+                                                                  find_foreign_device,
+                                                                  find_rank_imbalance};
 
 bool is_a_limit(const Finding& finding) {
   return finding.id == "device-oom" || finding.id.ends_with("-limit");

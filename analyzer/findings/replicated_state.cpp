@@ -1,18 +1,14 @@
 // Every rank holds the same weights, gradients and optimizer state, and they are most of its peak.
 
 #include "analyzer/findings/detectors.h"
+#include "analyzer/report/ranks.h"
 
 namespace pinscope::analyzer {
 
 std::optional<Finding> find_replicated_state(const Case& evidence) {
   const Peak* peak = evidence.model_peak();
   if (peak == nullptr || peak->of(Role::ddp_buckets) == 0) return std::nullopt;
-  std::uint32_t ranks = 0;
-  for (const char* key : {"world_size", "WORLD_SIZE"}) {
-    const auto size = peak->process->properties.find(key);
-    if (ranks == 0 && size != peak->process->properties.end())
-      ranks = std::strtoul(size->second.c_str(), nullptr, 10);
-  }
+  const std::uint32_t ranks = world_size_of(*peak->process).value_or(0);
   const Bytes state = peak->of(Role::parameters) + peak->of(Role::gradients) +
                       peak->of(Role::optimizer_state) + peak->of(Role::ddp_buckets);
   const Bytes whole = peak->memory.peaks.allocated;

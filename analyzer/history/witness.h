@@ -28,9 +28,10 @@ class Witness {
   virtual void loop_waited(LoaderId loader, Microseconds begin, Microseconds end) = 0;
   virtual void loader_closed(LoaderId loader, Microseconds time) = 0;
 
-  // A round of samples is each process's, and then the host's.
-  virtual void process_sampled(const Process& process, Bytes pss) = 0;
-  virtual void host_sampled(HostId host, Microseconds time) = 0;
+  // At the end of a launcher's round of samples, its host holds the latest rounds of `living`.
+  virtual void process_sampled(std::size_t launcher, const Process& process, Bytes pss) = 0;
+  virtual void round_ended(std::size_t launcher, HostId host, std::span<const std::size_t> living,
+                           Microseconds time) = 0;
 };
 
 }  // namespace pinscope::analyzer

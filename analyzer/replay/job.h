@@ -174,10 +174,25 @@ struct CallFailures {
   Bytes largest = 0;
 };
 
+// One `pinscope run`, of the several that may share a trace.
+struct Launcher {
+  HostId host = {};
+  std::optional<std::uint32_t> task;
+  std::optional<format::RunEnd> end;
+
+  // Of the processes that it started: so far in this round of samples, and in the last one.
+  std::optional<Bytes> round_pss;
+  Bytes round_file_pss = 0;
+  Bytes pss = 0;
+  Bytes file_pss = 0;
+};
+
 struct Run {
   Properties properties;
   std::vector<std::string> command;
   std::vector<std::pair<std::string, std::string>> notes;  // kind, text
+  std::vector<Launcher> launchers;
+  // Once every launcher has ended: the first failure, and all their streams.
   std::optional<format::RunEnd> end;
   bool launcher_truncated = false;
   format::Liveness liveness = format::Liveness::ended;

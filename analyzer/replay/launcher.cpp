@@ -6,7 +6,9 @@ namespace pinscope::analyzer {
 
 void apply(ReplayState& replay, HostId /*host*/, const format::Property& property) {
   if (property.key == "argument") {
-    replay.job.run.command.emplace_back(property.value);
+    if (replay.speaker == 0) replay.job.run.command.emplace_back(property.value);
+  } else if (property.key == "task") {
+    replay.launcher().task = std::strtoul(std::string(property.value).c_str(), nullptr, 10);
   } else {
     replay.job.run.properties[std::string(property.key)] = property.value;
   }
@@ -25,7 +27,17 @@ void apply(ReplayState& replay, HostId /*host*/, const format::Note& note) {
 }
 
 void apply(ReplayState& replay, HostId /*host*/, const format::RunEnd& end) {
-  replay.job.run.end = end;
+  replay.launcher().end = end;
+  // The others' ends are often only its consequence.
+  if (!replay.first_failure && end.exit_code != 0U) replay.first_failure = end;
+  Run& run = replay.job.run;
+  format::RunEnd whole = replay.first_failure.value_or(end);
+  whole.streams = 0;
+  for (const Launcher& launcher : run.launchers) {
+    if (!launcher.end) return;
+    whole.streams += launcher.end->streams;
+  }
+  run.end = whole;
 }
 
 }  // namespace pinscope::analyzer

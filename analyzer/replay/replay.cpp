@@ -50,6 +50,10 @@ class Replayer {
     source.host = host_named(stream.host());
     if (stream.header().writer == format::Writer::launcher) {
       replay_.job.run.launcher_truncated |= stream.truncated();
+      source.launcher = replay_.job.run.launchers.size();
+      replay_.job.run.launchers.push_back({source.host});
+      replay_.hosts[index(source.host)].launchers.push_back(source.launcher);
+      replay_.job.run.end.reset();
     } else {
       source.process = begin_process(stream, source.host);
     }
@@ -59,6 +63,7 @@ class Replayer {
     advance_to(time);
     const Source& source = sources_[stream_index];
     if (!source.process) {
+      replay_.speaker = source.launcher;
       dispatch(event.record, replay_, source.host);
     } else if (ProcessState* state = replay_.state_of(*source.process)) {
       ++replay_.job.run.events;
@@ -101,6 +106,7 @@ class Replayer {
   struct Source {
     HostId host = {};
     std::optional<ProcessId> process;  // none for a launcher
+    std::size_t launcher = 0;
   };
   using Exit = std::pair<Microseconds, ProcessId>;
 

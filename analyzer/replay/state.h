@@ -143,9 +143,8 @@ struct HostState {
   std::unordered_map<std::uint64_t, SharedSegment> shared;
   // What each of the latest forks inherited.
   std::deque<std::pair<std::uint64_t, std::multimap<std::uint64_t, std::uint64_t>>> forks;
-  std::optional<Bytes> round_pss;
-  Bytes round_file_pss = 0;
-  Tick first_abrupt_end = 0;  // of a process, since the last round
+  std::vector<std::size_t> launchers;  // in Run::launchers
+  Tick first_abrupt_end = 0;           // of a process, since the last round
 };
 
 struct ReplayState {
@@ -160,7 +159,10 @@ struct ReplayState {
   Pool<BatchId, Batch> batches;
   std::uint32_t dispatched_batches = 0;
   Tick last_beat = 0;
+  std::size_t speaker = 0;  // the launcher whose event is being replayed
+  std::optional<format::RunEnd> first_failure;
 
+  Launcher& launcher() { return job.run.launchers[speaker]; }
   Witness* witness() const { return job.history.witness; }
   Instant now() { return {job.ledger.next_tick(), time}; }
 

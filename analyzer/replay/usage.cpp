@@ -46,6 +46,29 @@ void add_host_moment(ReplayState& replay, HostId id, Bytes pss, Bytes file_pss) 
   moments.push_back(moment);
 }
 
+// A host holds what the latest rounds of all its launchers found, while they last.
+void end_round(ReplayState& replay, HostId id) {
+  Launcher& speaker = replay.launcher();
+  if (!speaker.round_pss) return;
+  speaker.pss = *std::exchange(speaker.round_pss, std::nullopt);
+  speaker.file_pss = std::exchange(speaker.round_file_pss, 0);
+  std::vector<std::size_t>& launchers = replay.hosts[index(id)].launchers;
+  std::erase_if(launchers,
+                [&](std::size_t each) { return replay.job.run.launchers[each].end.has_value(); });
+  Bytes pss = 0;
+  Bytes file_pss = 0;
+  for (const std::size_t each : launchers) {
+    pss += replay.job.run.launchers[each].pss;
+    file_pss += replay.job.run.launchers[each].file_pss;
+  }
+  if (Witness* witness = replay.witness())
+    witness->round_ended(replay.speaker, id, launchers, replay.time);
+  add_host_moment(replay, id, pss, file_pss);
+  Host& host = replay.job.hosts[index(id)];
+  host.last_pss = pss;
+  raise(host.peak_pss, host.last_pss);
+}
+
 }  // namespace
 
 void apply(const Where& where, const format::Resources& resources) {
@@ -93,10 +116,11 @@ void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample
   raise(usage.read_bytes, sample.read_bytes);
   raise(usage.storage_read_bytes, sample.storage_read_bytes);
 
-  if (sample.pss) round.round_pss = round.round_pss.value_or(0) + *sample.pss;
+  Launcher& launcher = replay.launcher();
+  if (sample.pss) launcher.round_pss = launcher.round_pss.value_or(0) + *sample.pss;
   if (sample.pss && replay.witness() != nullptr)
-    replay.witness()->process_sampled(process, *sample.pss);
-  round.round_file_pss += sample.file_pss.value_or(0);
+    replay.witness()->process_sampled(replay.speaker, process, *sample.pss);
+  launcher.round_file_pss += sample.file_pss.value_or(0);
   if (!sample.anonymous || !sample.shared_dirty || is_exiting) return;
   // Once its parent has gone, a worker shares its pages with nobody, and has copied none for that.
   if (process.parent && replay.state_of(*process.parent) != nullptr) {
@@ -113,11 +137,7 @@ void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample
 void apply(ReplayState& replay, HostId id, const format::HostSample& sample) {
   Host& host = replay.job.hosts[index(id)];
   HostState& round = replay.hosts[index(id)];
-  if (Witness* witness = replay.witness()) witness->host_sampled(id, replay.time);
-  if (round.round_pss) add_host_moment(replay, id, *round.round_pss, round.round_file_pss);
-  if (round.round_pss) host.last_pss = round.round_pss;
-  raise(host.peak_pss, std::exchange(round.round_pss, std::nullopt));
-  round.round_file_pss = 0;
+  end_round(replay, id);
 
   raise(host.memory_total, sample.memory_total);
   if (sample.memory_available) {

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <set>
 
+#include "analyzer/report/ranks.h"
+
 namespace pinscope::analyzer {
 namespace {
 
@@ -34,12 +36,36 @@ std::string_view what_is_missing(std::string_view hook) {
   return effect == kEffects.end() ? hook : effect->second;
 }
 
+// Of the tasks that a scheduler started. One launcher alone may have a folder of its own on
+// purpose.
+std::vector<std::uint32_t> tasks_without_a_launcher(const Run& run) {
+  constexpr std::uint64_t kMostTasks = 1 << 20;
+  const auto count = run.properties.find("tasks");
+  if (count == run.properties.end() || run.launchers.size() < 2) return {};
+  std::vector<bool> is_seen(
+      std::min<std::uint64_t>(std::strtoull(count->second.c_str(), nullptr, 10), kMostTasks));
+  for (const Launcher& launcher : run.launchers) {
+    if (launcher.task && *launcher.task < is_seen.size()) is_seen[*launcher.task] = true;
+  }
+  std::vector<std::uint32_t> missing;
+  for (std::uint32_t task = 0; task < is_seen.size(); ++task) {
+    if (!is_seen[task]) missing.push_back(task);
+  }
+  return missing;
+}
+
 std::vector<std::string> reasons_cut_short(const Job& job, const Report& report) {
   std::vector<std::string> reasons;
   const Run& run = job.run;
   if (report.run.mode == Mode::import) return reasons;
   if (run.launcher_truncated) {
     reasons.emplace_back("the launcher's file is truncated, so how the job ended is not known");
+  } else if (!run.end && run.launchers.size() > 1) {
+    const auto has_no_end = [](const Launcher& launcher) { return !launcher.end; };
+    reasons.push_back(fmt::format(
+        "{} of its {} launchers are still running or were killed, the first of them on {}",
+        std::ranges::count_if(run.launchers, has_no_end), run.launchers.size(),
+        job.hosts[index(std::ranges::find_if(run.launchers, has_no_end)->host)].name));
   } else if (!run.end) {
     reasons.emplace_back("the job is still running, or pinscope was killed with it");
   } else if (run.end->signal) {
@@ -47,6 +73,9 @@ std::vector<std::string> reasons_cut_short(const Job& job, const Report& report)
                                   strsignal(static_cast<int>(*run.end->signal))));
   }
   const bool end_is_explained = !reasons.empty();
+  if (const std::vector<std::uint32_t> tasks = tasks_without_a_launcher(run); !tasks.empty())
+    reasons.push_back(
+        fmt::format("of the scheduler's tasks, these left nothing: {}", in_ranges(tasks)));
   if (run.end && run.streams < run.end->streams) {
     reasons.push_back(fmt::format("{} of the trace's {} files are missing",
                                   run.end->streams - run.streams, run.end->streams));
@@ -110,6 +139,12 @@ void add_caveats(const Job& job, Report& report) {
     caveats.push_back(fmt::format("The run was cut short: {}.", reasons[i]));
   }
 
+  if (report.ranks && !report.ranks->missing.empty()) {
+    caveats.push_back(
+        fmt::format("Of {} ranks, the trace has nothing of {}: they made no tensor, or were "
+                    "recorded elsewhere or not at all.",
+                    *report.ranks->world_size, in_ranges(report.ranks->missing)));
+  }
   if (report.run.mode == Mode::dry_run) {
     caveats.emplace_back(
         "This is a prediction from a dry run: PyTorch's allocators ran, and no kernel did.");

@@ -19,7 +19,7 @@ struct SourceLocation {
 enum class Severity : std::uint8_t { info, warning, error };
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"info", "warning", "error"};
 
-inline constexpr std::array<std::string_view, 22> kFindingIds = {"device-oom",
+inline constexpr std::array<std::string_view, 24> kFindingIds = {"device-oom",
                                                                  "host-limit",
                                                                  "shm-limit",
                                                                  "fd-limit",
@@ -40,7 +40,9 @@ inline constexpr std::array<std::string_view, 22> kFindingIds = {"device-oom",
                                                                  "saved-tensors-dominate",
                                                                  "optimizer-peak",
                                                                  "ddp-bucket-copy",
-                                                                 "replicated-state"};
+                                                                 "replicated-state",
+                                                                 "foreign-device",
+                                                                 "rank-imbalance"};
 
 // What a fix is predicted to do to one quantity.
 struct Effect {

@@ -90,6 +90,23 @@ static Json json_of(const Host& host) {
           {"peak_shm_used_bytes", known(host.peak_shm_used)}};
 }
 
+static Json json_of(const RankPeak& peak) {
+  return {{"rank", peak.rank}, {"host", known(peak.host)}, {"peak_allocated_bytes", peak.bytes}};
+}
+
+static Json json_of(const RanksReport& ranks) {
+  Json outliers = Json::array();
+  for (const RankPeak& peak : ranks.outliers) outliers.push_back(json_of(peak));
+  return {{"space", name_of(ranks.space)},
+          {"world_size", known(ranks.world_size)},
+          {"seen", ranks.seen},
+          {"missing", ranks.missing},
+          {"worst", json_of(ranks.worst)},
+          {"median_peak_bytes", ranks.median},
+          {"least_peak_bytes", ranks.least},
+          {"outliers", outliers}};
+}
+
 static Json json_of(const Effect& effect) {
   constexpr std::array<std::string_view, 3> kUnits = {"bytes", "seconds", "count"};
   const auto amount = [&](double value) {
@@ -300,6 +317,7 @@ std::string to_json(const Report& report) {
   const Json json = {{"schema", kSchema},
                      {"run", json_of(report.run)},
                      {"memory", json_of(report.memory)},
+                     {"ranks", json_of(report.ranks)},
                      {"loaders", json_of(report.loaders)},
                      {"autograd", json_of(report.autograd)},
                      {"findings", json_of(report.findings)},

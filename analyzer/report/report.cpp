@@ -5,6 +5,7 @@
 #include "analyzer/report/caveats.h"
 #include "analyzer/report/describe.h"
 #include "analyzer/report/post_mortem.h"
+#include "analyzer/report/ranks.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -200,6 +201,7 @@ Report build_report(const Job& job) {
     report.failed_calls.push_back({std::string(name_of(call.first)), call.second, failures});
   }
   report.run = describe_run(job, report.processes);
+  report.ranks = describe_ranks(job, report);
   add_caveats(job, report);
 
   std::ranges::stable_sort(report.processes, [](const ProcessReport& a, const ProcessReport& b) {

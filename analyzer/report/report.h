@@ -179,11 +179,29 @@ struct RunReport {
   std::vector<std::string> caveats;
 };
 
+struct RankPeak {
+  std::uint32_t rank = 0;
+  std::string host;
+  Bytes bytes = 0;  // allocated, in its fullest memory of the space
+};
+
+struct RanksReport {
+  Space space = Space::cpu;
+  std::optional<std::uint32_t> world_size;
+  std::size_t seen = 0;
+  std::vector<std::uint32_t> missing;
+  RankPeak worst;
+  Bytes median = 0;  // the lower one
+  Bytes least = 0;
+  std::vector<RankPeak> outliers;  // over a fifth from the median, fullest first
+};
+
 struct Report {
   RunReport run;
   std::vector<Host> hosts;
   std::vector<ProcessReport> processes;
   std::vector<MemoryReport> memory;
+  std::optional<RanksReport> ranks;
   std::vector<LoaderReport> loaders;
   AutogradReport autograd;
   std::vector<Finding> findings;  // most important first

@@ -78,19 +78,21 @@ Recorder::HostSamples& Recorder::samples_of(HostId host) {
   return hosts_[index(host)];
 }
 
-void Recorder::process_sampled(const Process& process, Bytes pss) {
-  std::optional<Bands>& round = samples_of(process.host).round;
-  if (!round) round.emplace();
-  (*round)[Catalog::band_of_worker(process.worker_of ? process.worker_of->worker
-                                                     : SlotAddress::kNone)] += pss;
+void Recorder::process_sampled(std::size_t launcher, const Process& process, Bytes pss) {
+  const std::uint32_t worker = process.worker_of ? process.worker_of->worker : SlotAddress::kNone;
+  open_rounds_[launcher][Catalog::band_of_worker(worker)] += pss;
 }
 
-void Recorder::host_sampled(HostId host, Microseconds time) {
-  HostSamples& samples = samples_of(host);
-  if (!samples.round) return;
-  HostSample sample = {static_cast<Nanoseconds>(time) * 1000, 0, *samples.round};
+void Recorder::round_ended(std::size_t launcher, HostId host, std::span<const std::size_t> living,
+                           Microseconds time) {
+  last_rounds_[launcher] = std::exchange(open_rounds_[launcher], {});
+  HostSample sample = {static_cast<Nanoseconds>(time) * 1000};
+  for (const std::size_t each : living) {
+    for (std::size_t band = 0; band < kBandCount; ++band)
+      sample.pss[band] += last_rounds_[each][band];
+  }
   sample.low = sample.total();
-  samples.round.reset();
+  HostSamples& samples = samples_of(host);
   std::vector<HostSample>& kept = samples.kept;
   if (!kept.empty() && samples.in_last++ < samples.stride) return join_samples(kept.back(), sample);
 

@@ -45,8 +45,9 @@ class Recorder final : public Witness {
   void batch_left_slot(const BatchLife& life, Bytes bytes, Bytes pinned_bytes) override;
   void loop_waited(LoaderId loader, Microseconds begin, Microseconds end) override;
   void loader_closed(LoaderId loader, Microseconds time) override;
-  void process_sampled(const Process& process, Bytes pss) override;
-  void host_sampled(HostId host, Microseconds time) override;
+  void process_sampled(std::size_t launcher, const Process& process, Bytes pss) override;
+  void round_ended(std::size_t launcher, HostId host, std::span<const std::size_t> living,
+                   Microseconds time) override;
 
   // Fills in all of the directory but its tiles and lanes.
   Directory finish(const Job& job);
@@ -65,7 +66,6 @@ class Recorder final : public Witness {
     std::uint64_t number = 0;
   };
   struct HostSamples {
-    std::optional<Bands> round;
     std::vector<HostSample> kept;
     std::size_t stride = 1;  // rounds in each one that is kept
     std::size_t in_last = 0;
@@ -80,6 +80,8 @@ class Recorder final : public Witness {
   std::vector<Mark> marks_;
   std::vector<Microseconds> last_blocks_;  // by ProcessId
   std::vector<HostSamples> hosts_;
+  std::map<std::size_t, Bands> open_rounds_;  // by launcher
+  std::map<std::size_t, Bands> last_rounds_;
   std::array<Weights, kSpaceCount> weights_;
   Tick last_tick_ = 0;
 };

@@ -11,6 +11,7 @@ namespace pinscope::cli {
 struct RunOptions {
   std::vector<std::string> command;
   std::optional<std::string> trace;
+  std::optional<std::string> run_id;
   bool force = false;
   std::optional<std::string> dry_run;  // empty for the default GPU
   std::optional<unsigned> gpus;

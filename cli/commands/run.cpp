@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/terminal/report_page.h"
 #include "cli/user_error.h"
+#include "text/shell.h"
 
 namespace pinscope::cli {
 
@@ -22,19 +23,32 @@ int run_command(const RunOptions& options) {
   // All that can be refused is refused before an earlier trace is replaced.
   if (const auto problem = why_not_runnable(options.command.front())) throw UserError(*problem);
   library_folder();
-  request.trace = options.trace ? *options.trace : default_trace_path(options.command).string();
-  prepare_trace_folder(request.trace, options.force);
-  if (request.dry_run && !options.quiet) {
+  // With no folder or id in common, each of a scheduler's tasks has a trace of its own.
+  if (options.trace || options.run_id) request.shared = shared_run_of(options.run_id);
+  const std::string trace = options.trace    ? *options.trace
+                            : options.run_id ? trace_path_for(*options.run_id).string()
+                                             : default_trace_path(options.command).string();
+  if (request.shared) {
+    request.trace = join_trace(trace, *request.shared, options.force);
+  } else {
+    prepare_trace_folder(request.trace = trace, options.force);
+  }
+  const bool speaks = !options.quiet && (!request.shared || request.shared->task.value_or(0) == 0);
+  if (request.dry_run && speaks) {
     say("dry run: no kernel runs, so any result or checkpoint that the job writes is worthless");
   }
 
   const Outcome outcome = record_job(request);
   try {
-    if (!options.quiet) {
-      const analyzer::Report report = read_report(request.trace);
+    const bool is_last = !request.shared || finish_part(request.trace);
+    if (!is_last && speaks)
+      say("the launcher that ends last prints the report; or run: pinscope report " +
+          shell_quoted(trace));
+    if (is_last && !options.quiet) {
+      const analyzer::Report report = read_report(trace);
       Page page(Terminal::of(stderr));
       page.blank_line();
-      print_report(page, {report, request.trace});
+      print_report(page, {report, trace});
       write_to(stderr, page.text());
     }
   } catch (const std::exception& error) {

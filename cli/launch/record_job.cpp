@@ -34,6 +34,10 @@ void describe_run(LauncherStream& stream, const JobRequest& request) {
   stream.write(format::Property{"cwd", fs::current_path(error).string()});
   if (request.dry_run) stream.write(format::Property{"gpu", request.dry_run->gpu.key});
   stream.write(format::Property{"gpus", std::to_string(count_gpus(request))});
+  if (request.shared && request.shared->task) {
+    stream.write(format::Property{"task", std::to_string(*request.shared->task)});
+    stream.write(format::Property{"tasks", std::to_string(*request.shared->tasks)});
+  }
   for (const std::string& word : request.command) stream.write(format::Property{"argument", word});
 }
 

@@ -3,6 +3,7 @@
 
 #include "cli/launch/environment.h"
 #include "cli/launch/job_process.h"
+#include "cli/launch/shared_run.h"
 
 namespace pinscope::cli {
 
@@ -11,7 +12,8 @@ struct JobRequest {
   std::filesystem::path trace;
   std::optional<DryRun> dry_run;
   std::optional<bool> native_stacks;  // by default, only for a program without Python
-  std::filesystem::path log;          // takes the job's output, if it is not to be shown
+  std::optional<SharedRun> shared;
+  std::filesystem::path log;  // takes the job's output, if it is not to be shown
 };
 
 // Once the job has started, nothing that goes wrong with the trace keeps its outcome back.

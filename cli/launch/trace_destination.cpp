@@ -31,28 +31,50 @@ fs::path default_trace_path(const std::vector<std::string>& command) {
   }
 }
 
-void prepare_trace_folder(const fs::path& folder, bool replace) {
+fs::path trace_path_for(const std::string& run_id) {
+  std::string name = run_id;
+  std::ranges::replace(name, '/', '_');
+  return "run-" + name + ".pinscope";
+}
+
+void create_trace_folder(const fs::path& folder) {
   std::error_code error;
   const fs::file_status status = fs::status(folder, error);
   if (fs::exists(status) && !fs::is_directory(status)) {
     throw UserError(fmt::format("{} is a file; a trace needs a new folder", folder.string()));
   }
-  if (fs::exists(status) && format::has_marker(folder)) {
+  fs::create_directories(folder, error);
+  if (error) throw UserError(fmt::format("cannot create {}: {}", folder.string(), error.message()));
+}
+
+void prepare_trace_folder(const fs::path& folder, bool replace) {
+  create_trace_folder(folder);
+  const auto is_not_the_lock = [](const fs::directory_entry& entry) {
+    return entry.path().filename() != kLockName;
+  };
+  if (format::has_marker(folder)) {
     if (!replace) {
       throw UserError(
           fmt::format("{} holds an earlier trace; name another folder, or pass --force "
                       "to replace it",
                       folder.string()));
     }
+    fs::remove(folder / kRunKeyName);
     for (const fs::path& stream : format::stream_paths(folder)) fs::remove(stream);
-  } else if (fs::exists(status) && !fs::is_empty(folder)) {
+    for (const fs::path& part : format::part_paths(folder)) {
+      // Any file of the user's own stays, and with it the folder.
+      std::error_code error;
+      fs::remove_all(part / kFinishedName, error);
+      fs::remove(part / format::kMarkerName, error);
+      fs::remove(part / kBegunName, error);
+      fs::remove(part, error);
+    }
+  } else if (std::any_of(fs::directory_iterator(folder), {}, is_not_the_lock)) {
     throw UserError(
         fmt::format("{} is not a trace and not empty, so it is left alone; name a new "
                     "folder",
                     folder.string()));
   }
-  fs::create_directories(folder, error);
-  if (error) throw UserError(fmt::format("cannot create {}: {}", folder.string(), error.message()));
   format::write_marker(folder);
 }
 

@@ -158,7 +158,9 @@ void print_memories(Page& page, const ReportView& view) {
   std::array<std::size_t, analyzer::kSpaceCount> seen = {};
   for (const MemoryReport* memory : used) {
     const std::size_t place = seen[index(memory->space)]++;
-    if (place >= view.limit(8)) continue;
+    // Of many, the section on ranks and that on hosts say enough.
+    const auto kin = std::ranges::count(used, memory->space, &MemoryReport::space);
+    if (place >= view.limit(kin > 8 ? 1 : 8)) continue;
     const bool is_minor =
         !view.shows_everything &&
         (place > 0 || (memory->space != Space::device && memory->peaks.allocated < largest / 100));

@@ -28,11 +28,21 @@ void print_heading(Page& page, const ReportView& view) {
   page.line(row);
 }
 
+// Of its limit; 0 if that is not known.
+double fullness_of(const analyzer::Host& host) {
+  const analyzer::Bytes limit = host.cgroup_limit.value_or(host.memory_total.value_or(0));
+  return limit == 0 ? 0
+                    : static_cast<double>(host.peak_pss.value_or(0)) / static_cast<double>(limit);
+}
+
 void print_hosts(Page& page, const ReportView& view) {
-  const std::vector<analyzer::Host>& hosts = view.report.hosts;
-  for (std::size_t i = 0; i < std::min(hosts.size(), view.limit(2)); ++i) {
-    const analyzer::Host& host = hosts[i];
-    if (!host.peak_pss) continue;
+  std::vector<analyzer::Host> hosts = view.report.hosts;
+  std::erase_if(hosts, [](const analyzer::Host& host) { return !host.peak_pss; });
+  std::ranges::stable_sort(hosts, std::greater{}, [](const analyzer::Host& host) {
+    return std::pair(host.last_oom_kills > host.first_oom_kills, fullness_of(host));
+  });
+  const std::size_t shown = std::min(hosts.size(), view.limit(2));
+  for (const analyzer::Host& host : std::span(hosts).first(shown)) {
     std::string text =
         fmt::format("all processes peaked at {} (PSS, sampled)", human_bytes(*host.peak_pss));
     if (host.cgroup_limit) {
@@ -50,8 +60,47 @@ void print_hosts(Page& page, const ReportView& view) {
           counted(*host.last_oom_kills - host.first_oom_kills.value_or(0), "process", "processes"));
     }
     page.blank_line();
-    page.paragraph({hosts.size() > 1 ? host.name + "  " : "host  ", Style::bold}, text);
+    page.paragraph({view.report.hosts.size() > 1 ? host.name + "  " : "host  ", Style::bold}, text);
   }
+  if (shown == hosts.size()) return;
+  const auto [least, most] = std::ranges::minmax(std::span(hosts).subspan(shown), {}, fullness_of);
+  page.line({{fmt::format("  And {}, at {} to {} of their limits.",
+                          counted(hosts.size() - shown, "more host"),
+                          percent(fullness_of(least), 1), percent(fullness_of(most), 1)),
+              Style::dim}});
+}
+
+void print_ranks(Page& page, const ReportView& view) {
+  if (!view.report.ranks) return;
+  const analyzer::RanksReport& ranks = *view.report.ranks;
+  const auto name_of_rank = [&](const analyzer::RankPeak& peak) {
+    return fmt::format("rank {}{}", peak.rank,
+                       view.report.hosts.size() > 1 ? " on " + peak.host : "");
+  };
+  std::string text = ranks.missing.empty() ? std::to_string(ranks.seen)
+                                           : fmt::format("{} of {}", ranks.seen, *ranks.world_size);
+  text += ranks.least == ranks.worst.bytes
+              ? fmt::format(", each with a {} peak of {}", name_of(ranks.space),
+                            human_bytes(ranks.least))
+              : fmt::format("; the worst {} peak is {}, of {}; the median {}, the least {}",
+                            name_of(ranks.space), human_bytes(ranks.worst.bytes),
+                            name_of_rank(ranks.worst), human_bytes(ranks.median),
+                            human_bytes(ranks.least));
+  page.blank_line();
+  page.paragraph({"ranks  ", Style::bold}, text);
+  std::vector<Row> rows;
+  for (const analyzer::RankPeak& peak : ranks.outliers) {
+    if (rows.size() == view.limit(4)) {
+      rows.push_back(
+          {"", {counted(ranks.outliers.size() - rows.size(), "more outlier"), Style::dim}});
+      break;
+    }
+    rows.push_back(
+        {fmt::format("{:>10}", human_bytes(peak.bytes)),
+         name_of_rank(peak),
+         {analyzer::signed_bytes(ranks.median, peak.bytes) + " from the median", Style::dim}});
+  }
+  page.table(rows, "rll");
 }
 
 void print_processes(Page& page, const ReportView& view) {
@@ -111,6 +160,7 @@ std::string ReportView::location(const analyzer::SourceLocation& where) const {
 
 void print_report(Page& page, const ReportView& view) {
   print_heading(page, view);
+  print_ranks(page, view);
   print_memories(page, view);
   print_loaders(page, view);
   print_autograd(page, view);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "analyzer/findings/case.h"
+
+namespace pinscope::analyzer {
+
+// The memory that a rank trains in.
+struct RankHome {
+  std::uint32_t rank = 0;
+  const Process* process = nullptr;
+  const MemoryShare* share = nullptr;
+  Bytes peak = 0;  // allocated
+};
+
+// Of each training process that has a rank and uses that space.
+std::vector<RankHome> homes_of(const Job& job, Space space);
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,139 @@
+#include "cli/launch/shared_run.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "cli/launch/trace_destination.h"
+#include "cli/user_error.h"
+#include "format/trace_folder.h"
+#include "text/file.h"
+
+namespace pinscope::cli {
+namespace fs = std::filesystem;
+namespace {
+
+std::string scheduler_text(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+std::optional<std::uint32_t> scheduler_number(const char* variable) {
+  const std::string text = scheduler_text(variable);
+  std::uint32_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number)
+                                                                  : std::nullopt;
+}
+
+std::string key_in(const fs::path& folder) {
+  std::string key;
+  std::getline(std::ifstream(folder / kRunKeyName), key, '\0');
+  return key;
+}
+
+// Making a folder is atomic on every file system that clusters use, which locking a file is not.
+bool claim(const fs::path& path) {
+  std::error_code error;
+  const bool is_ours = fs::create_directory(path, error);
+  if (error && error != std::errc::file_exists)
+    throw UserError(fmt::format("cannot create {}: {}", path.string(), error.message()));
+  return is_ours;
+}
+
+class FolderLock {
+ public:
+  explicit FolderLock(fs::path path) : path_(std::move(path)) {}
+  ~FolderLock() { rmdir(path_.c_str()); }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  fs::path path_;
+};
+
+std::string part_name(const SharedRun& run) {
+  if (!run.task)
+    return fmt::format("{:08x}{:08x}{}", getpid(), std::random_device{}(), format::kPartSuffix);
+  const std::string restart = run.restarts != 0 ? fmt::format(".restart-{}", run.restarts) : "";
+  return fmt::format("task-{}{}{}", *run.task, restart, format::kPartSuffix);
+}
+
+}  // namespace
+
+std::optional<SharedRun> shared_run_of(const std::optional<std::string>& run_id) {
+  if (run_id && run_id->empty()) throw UserError("--run-id is empty; is its variable set?");
+  if (run_id) return SharedRun{"id " + *run_id};
+  // Under SLURM, mpirun's ranks inherit the variables of its own daemons.
+  const std::string mpi_job =
+      scheduler_text("PMIX_NAMESPACE") + scheduler_text("OMPI_MCA_ess_base_jobid");
+  SharedRun run = {"mpirun " + mpi_job, scheduler_number("OMPI_COMM_WORLD_RANK"),
+                   scheduler_number("OMPI_COMM_WORLD_SIZE")};
+  if (!run.task || mpi_job.empty()) {
+    if (!scheduler_number("SLURM_JOB_ID") || !scheduler_number("SLURM_STEP_ID"))
+      return std::nullopt;
+    run = {
+        fmt::format("slurm {}.{}", scheduler_text("SLURM_JOB_ID"), scheduler_text("SLURM_STEP_ID")),
+        scheduler_number("SLURM_PROCID"), scheduler_number("SLURM_STEP_NUM_TASKS"),
+        scheduler_number("SLURM_RESTART_COUNT").value_or(0)};
+  }
+  return run.task && run.tasks > 1U ? std::optional(run) : std::nullopt;
+}
+
+fs::path join_trace(const fs::path& folder, const SharedRun& run, bool replace) {
+  constexpr auto kLongestWait = std::chrono::minutes(2);
+  fs::path part = folder / part_name(run);
+  const fs::path lock = folder / kLockName;
+  std::error_code error;
+  if (!fs::is_directory(folder, error)) create_trace_folder(folder);
+
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  // A task whose part has begun already has run before, so that trace is an earlier one.
+  const auto begin_part = [&] {
+    claim(part);
+    return claim(part / kBegunName);
+  };
+  const auto join = [&] { return key_in(folder) == run.key && begin_part(); };
+  while (fs::exists(lock, error) || !join()) {
+    if (claim(lock)) {
+      const FolderLock held(lock);
+      if (join()) break;
+      prepare_trace_folder(folder, replace);
+      begin_part();
+      replace_file(folder / kRunKeyName, run.key);
+      break;
+    }
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw UserError(
+          fmt::format("another launcher has held {} for two minutes; if it was killed, remove that",
+                      lock.string()));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  format::write_marker(part);
+  return part;
+}
+
+bool finish_part(const fs::path& part) {
+  claim(part / kFinishedName);
+  std::error_code error;
+  std::vector<fs::path> parts = format::part_paths(part.parent_path());
+  // Those of an earlier attempt may never finish.
+  std::erase_if(parts, [&](const fs::path& other) {
+    return other.stem().extension() != part.stem().extension() ||
+           !fs::exists(other / kBegunName, error);
+  });
+  const auto is_finished = [&](const fs::path& each) {
+    return fs::exists(each / kFinishedName, error);
+  };
+  // Those that finish together race for one name, which differs once another launcher has joined.
+  return !parts.empty() && std::ranges::all_of(parts, is_finished) &&
+         claim(parts.front() / kFinishedName / std::to_string(parts.size()));
+}
+
+}  // namespace pinscope::cli
