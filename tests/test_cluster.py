@@ -117,6 +117,7 @@ def test_torchrun_on_two_hosts(tmp_path):
         "dist.init_process_group('gloo')\n"
         "total = torch.zeros((1 + dist.get_rank()) << 22)\n"
         "dist.all_reduce(total[:8])\n"
+        "dist.destroy_process_group()\n"
     )
     port = free_port()
 

@@ -64,7 +64,8 @@ CASES = [
     Sample("ddp-bucket-copy", "model = Dist", "gradient_as_bucket_view=True", 24 * (BLOCK + 4096)),
     Sample("replicated-state", "model = Dist", "FSDP", None, DEVICE),
     Sample("foreign-device", "table = torch.zeros", "set_device", 64 * MIB),
-    Sample("rank-imbalance", "energy = model(", "budget", also=("saved-tensors-dominate",)),
+    Sample("rank-imbalance", "energy = model(", "budget",
+           also=("saved-tensors-dominate", "fragmentation")),
 ]  # fmt: skip
 
 
