@@ -21,10 +21,15 @@ add_library(pinscope_analyzer STATIC
   replay/autograd.cpp
   replay/batches.cpp
   replay/blocks.cpp
+  replay/communication.cpp
   replay/context.cpp
   replay/copies.cpp
+  replay/driver.cpp
+  replay/gpu_activity.cpp
+  replay/gpu_samples.cpp
   replay/launcher.cpp
   replay/loaders.cpp
+  replay/made_up.cpp
   replay/phases.cpp
   replay/processes.cpp
   replay/program.cpp
@@ -35,6 +40,8 @@ add_library(pinscope_analyzer STATIC
   report/caveats.cpp
   report/describe.cpp
   report/finding.cpp
+  report/gpus.cpp
+  report/inventions.cpp
   report/json.cpp
   report/loader_pace.cpp
   report/memory_report.cpp
@@ -43,6 +50,7 @@ add_library(pinscope_analyzer STATIC
   report/process_kinds.cpp
   report/ranks.cpp
   report/report.cpp
+  report/verdict.cpp
   report/words.cpp)
 target_link_libraries(pinscope_analyzer
   PUBLIC pinscope_format tsl::robin_map

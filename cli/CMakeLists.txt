@@ -26,10 +26,12 @@ add_library(pinscope_cli STATIC
   launch/trace_destination.cpp
   output.cpp
   sampling/cgroup.cpp
+  sampling/gpu_sampler.cpp
   sampling/process_tree.cpp
   sampling/sampler.cpp
   terminal/autograd_section.cpp
   terminal/findings_section.cpp
+  terminal/gpu_section.cpp
   terminal/loader_section.cpp
   terminal/memory_section.cpp
   terminal/page.cpp
@@ -41,7 +43,8 @@ add_library(pinscope_cli STATIC
   terminal/whatif_page.cpp
   typed_changes.cpp
   typed_values.cpp)
-target_link_libraries(pinscope_cli PUBLIC pinscope_timeline PRIVATE nlohmann_json::nlohmann_json cereal::cereal)
+target_link_libraries(pinscope_cli PUBLIC pinscope_timeline PRIVATE nlohmann_json::nlohmann_json cereal::cereal
+  pinscope_cuda_headers pthread ${CMAKE_DL_LIBS})
 target_compile_definitions(pinscope_cli PUBLIC PINSCOPE_VERSION="${PROJECT_VERSION}")
 pinscope_compile_by_folder(pinscope_cli)
 

@@ -30,6 +30,16 @@ void add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--gpus", options.gpus, "How many GPUs the dry run has (default: 1)")
       ->check(CLI::Range(1, 64))
       ->option_text("N");
+  run.add_option("--world-size", options.world_size,
+                 "In a dry run, let one process stand for N ranks")
+      ->check(CLI::Range(1, 1 << 20))
+      ->option_text("N");
+  run.add_option("--steps", options.steps, "Stop the job after N steps")
+      ->check(CLI::Range(1, 1 << 30))
+      ->option_text("N");
+  run.add_flag("--gpu-activity", options.gpu_activity,
+               "Also record when the GPU ran kernels and copies");
+  run.add_flag("--no-cupti", options.no_cupti, "Leave CUPTI to another tool from the start");
   run.add_flag_callback(
       "--native", [&] { options.native_stacks = true; }, "Record native stacks in Python jobs too");
   run.add_flag_callback(

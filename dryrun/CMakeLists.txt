@@ -13,11 +13,13 @@ set_source_files_properties(${refusals} PROPERTIES COMPILE_OPTIONS "-O0;-g0")
 add_library(pinscope-dryrun MODULE
   api/cublas.cpp
   api/cudnn.cpp
+  api/cudnn_rnn.cpp
   api/cupti.cpp
   api/device_properties.cpp
   api/driver_devices.cpp
   api/driver_memory.cpp
   api/entry_points.cpp
+  api/math_libraries.cpp
   api/memory.cpp
   api/nccl_collectives.cpp
   api/nccl_communicators.cpp
@@ -29,6 +31,7 @@ add_library(pinscope-dryrun MODULE
   api/runtime_memory.cpp
   api/runtime_pools.cpp
   api/runtime_streams.cpp
+  api/scalar_reads.cpp
   api/stateless_calls.cpp
   api/status.cpp
   model/address_space.cpp
@@ -71,4 +74,6 @@ add_custom_command(TARGET pinscope-dryrun POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink ${library} libnvidia-ml.so.1
   WORKING_DIRECTORY ${output})
 
-add_dependencies(pinscope-product pinscope-dryrun)
+pinscope_copy_files(pinscope-dryrun-python python/ ${PINSCOPE_LIB_DIR}/python *.py)
+
+add_dependencies(pinscope-product pinscope-dryrun pinscope-dryrun-python)

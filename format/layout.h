@@ -47,9 +47,16 @@ struct StreamHeader {
   std::uint32_t stop_errno = 0;  // why recording stopped early, or 0
   std::uint32_t checksum = 0;    // of a compacted stream's header
   std::array<char, 72> host = {};
-  std::array<char, 96> reserved = {};
+  // Of a launcher that shares its trace: the file system's clock less this host's wall clock.
+  std::int64_t clock_correction_us = 0;
+  std::array<char, 88> reserved = {};
 };
 static_assert(sizeof(StreamHeader) == 256);
+
+// The stream's first instant, on a clock that hosts share.
+constexpr std::uint64_t common_time_us(const StreamHeader& header) {
+  return header.realtime_us + static_cast<std::uint64_t>(header.clock_correction_us);
+}
 
 // Definitions are kept apart, so that old event chunks can be dropped and later ones still decode.
 enum class ChunkContent : std::uint8_t { events, definitions };

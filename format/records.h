@@ -85,6 +85,7 @@ enum class Use : std::uint8_t {
   ddp_bucket,
   communication,
   library_workspace,
+  dataset,
 };
 // The block that starts at `address` was seen to be used in this way.
 struct Label {
@@ -231,6 +232,99 @@ struct OutOfMemory {
   u64 requested;
   u32 stack;
   PINSCOPE_RECORD(40, allocator, device, requested, stack)
+};
+
+// What CUPTI shows, beyond the calls above.
+
+enum class DriverCall : std::uint8_t { alloc, free, create, release, map, unmap };
+inline constexpr u64 kNewCommunicator = 1;
+// Of a library that reaches the driver by its own way. `library` is the name of its file.
+struct DriverMemory {
+  DriverCall call;
+  u64 address;
+  u64 handle;
+  u64 bytes;
+  std::optional<u32> device;  // of alloc and create; absent for host memory
+  u32 library;
+  u64 communicator;  // of the one NCCL call under way, or kNewCommunicator, or 0
+  u32 stack;
+  PINSCOPE_RECORD(65, call, address, handle, bytes, device, library, communicator, stack)
+};
+struct GpuContext {
+  u32 device;
+  bool begins;
+  u32 stack;
+  PINSCOPE_RECORD(66, device, begins, stack)
+};
+enum class GpuWork : std::uint8_t { kernel, pageable_copy, pinned_copy, device_copy };
+// These come late, in batches and in any order. `begin_ns` is on the stream's monotonic clock.
+struct GpuInterval {
+  GpuWork work;
+  u32 device;
+  u64 begin_ns;
+  u64 duration_ns;
+  u64 bytes;
+  PINSCOPE_RECORD(67, work, device, begin_ns, duration_ns, bytes)
+};
+
+// NCCL and DataParallel.
+
+enum class CommunicatorEvent : std::uint8_t { open, describe, close };
+struct Communicator {
+  u64 handle;
+  CommunicatorEvent event;
+  std::optional<u32> size;
+  std::optional<u32> rank;
+  std::optional<u32> device;
+  u32 stack;
+  PINSCOPE_RECORD(68, handle, event, size, rank, device, stack)
+};
+enum class Operation : std::uint8_t {
+  all_reduce,
+  all_gather,
+  reduce_scatter,
+  broadcast,
+  reduce,
+  all_to_all,
+  gather,
+  scatter,
+  send,
+  receive,
+};
+struct Collective {
+  u64 handle;
+  Operation operation;
+  u64 bytes;  // the call's count times its element's size
+  PINSCOPE_RECORD(69, handle, operation, bytes)
+};
+// DataParallel cuts up the arguments of a call. The rows are the lengths that it cuts.
+struct Scatter {
+  u32 devices;
+  u64 fewest_rows;
+  u64 most_rows;
+  u32 stack;
+  PINSCOPE_RECORD(70, devices, fewest_rows, most_rows, stack)
+};
+
+// A stand-in for the GPU made something up. `subject` and `value` are names.
+enum class Invention : std::uint8_t {
+  error_check,  // that an operator makes of its own input or result
+  float_scalar,
+  boolean,
+  integer_scalar,
+  values,         // any others that the job asked for
+  operator_size,  // that an operator read for itself
+  workspace,      // taken to be empty
+  buffer,         // of `bytes`, by a formula
+};
+struct MadeUp {
+  Invention invention;
+  u32 subject;
+  u32 value;
+  u64 address;
+  u64 bytes;
+  u32 stack;
+  PINSCOPE_RECORD(71, invention, subject, value, address, bytes, stack)
 };
 
 // Shared memory. A segment is known by its inode.
@@ -421,6 +515,18 @@ struct HostSample {
   PINSCOPE_RECORD(56, memory_total, memory_available, cgroup_limit, cgroup_usage, cgroup_oom_kills,
                   shm_size, shm_used)
 };
+// What NVML says of one of the job's processes, and then of the whole card.
+struct GpuProcessSample {
+  Text uuid;
+  u32 pid;
+  u64 bytes;
+  PINSCOPE_RECORD(72, uuid, pid, bytes)
+};
+struct GpuSample {
+  Text uuid;
+  u64 used;
+  PINSCOPE_RECORD(73, uuid, used)
+};
 struct Note {
   Text kind;
   Text text;
@@ -503,7 +609,8 @@ using EventRecords =
                SharedUnmap, SharedTransfer, ScopeBegin, ScopeEnd, Step, LoaderOpen, LoaderWorker,
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
                HostSample, Note, RunEnd, BatchBytes, SaveView, Collection, FetchCost, LoaderSource,
-               Resources, WorkerPages, Cast>;
+               Resources, WorkerPages, Cast, DriverMemory, GpuContext, GpuInterval, Communicator,
+               Collective, Scatter, MadeUp, GpuProcessSample, GpuSample>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
                                      FrameworkFolder, Symbol, SourceLine>;
 

@@ -30,6 +30,7 @@ class StreamFile {
   u64 take_sequence() { return sequence_.fetch_add(1, std::memory_order_relaxed); }
   void count_dropped_event();
   void mark_exit();
+  void set_clock_correction(std::int64_t us) { header_->clock_correction_us = us; }
 
  private:
   int checked_descriptor();

@@ -14,14 +14,14 @@ std::vector<std::int64_t> clock_offsets(const Trace& trace) {
     }
   }
   u64 start_us = UINT64_MAX;
-  for (const auto& [host, anchor] : anchors) start_us = std::min(start_us, anchor->realtime_us);
+  for (const auto& [host, anchor] : anchors) start_us = std::min(start_us, common_time_us(*anchor));
 
   std::vector<std::int64_t> offsets;
   offsets.reserve(trace.streams.size());
   for (const StreamIndex& stream : trace.streams) {
     const StreamHeader& anchor = *anchors[stream.host()];
     offsets.push_back(
-        static_cast<std::int64_t>(anchor.realtime_us - start_us - anchor.monotonic_us));
+        static_cast<std::int64_t>(common_time_us(anchor) - start_us - anchor.monotonic_us));
   }
   return offsets;
 }

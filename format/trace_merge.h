@@ -13,7 +13,7 @@
 namespace pinscope::format {
 
 // For each stream, what to add to its times to get microseconds since the trace began. Streams of
-// one host share a clock; hosts are aligned by their wall clocks.
+// one host share a clock; hosts are aligned by common_time_us().
 std::vector<std::int64_t> clock_offsets(const Trace& trace);
 
 // How far a stream has been merged.

@@ -66,6 +66,7 @@ CASES = [
     Sample("foreign-device", "table = torch.zeros", "set_device", 64 * MIB),
     Sample("rank-imbalance", "energy = model(", "budget",
            also=("saved-tensors-dominate", "fragmentation")),
+    Sample("data-parallel", "scores = model(", "DistributedDataParallel"),
 ]  # fmt: skip
 
 
@@ -76,6 +77,8 @@ def run(sample, folder, *arguments, status=0):
         return limits.run_in_mock_cgroup(folder, 1100 * MIB, *command)
     if sample.id == "shm-limit" and "--control" not in arguments:
         command[:0] = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
+    if sample.id == "data-parallel" and "--fix" not in arguments:
+        return bench.run(*command, options=["--gpus", 2])
     if "torchrun" in sample.path.read_text():
         command[1:1] = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
         # No quick start: FSDP leaves a weight in a cycle, so the collector's timing sets its peak.

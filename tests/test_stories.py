@@ -69,3 +69,31 @@ def test_an_idle_gpu(dry_run):
     assert "reads are slow" in findings["loader-starved"]["message"]
     mended = dry_run.run(dry_run.python, story, "--local-disk", "--device=cuda").report
     assert all(finding["severity"] == "info" for finding in mended["findings"])
+
+
+def test_more_gpus_slower(dry_run):
+    story = STORIES / "more_gpus_slower.py"
+    layers = [(1280, 2048), (2048, 1024), (2048, 2048), (2048, 1024), (2048, 1024), (1024, 1)]
+    weights = sum(4 * (inputs + 1) * outputs for inputs, outputs in layers)
+    (finding,) = dry_run.run(dry_run.python, story, options=["--gpus", 4]).report["findings"]
+    assert (finding["id"], finding["severity"]) == ("data-parallel", "warning")
+    assert finding["where"]["line"] == line_with(story, "affinity = model(")
+    said = " ".join(finding["evidence"])
+    assert f"copies {3 * weights / MIB:.1f} MiB of weights" in said
+    assert "FSDP is not needed" in said and f"take {4 * weights / MIB:.1f} MiB" in said
+
+    report = dry_run.run(dry_run.python, story, "--ddp", options=["--world-size", 4]).report
+    assert all(finding["severity"] == "info" for finding in report["findings"])
+    (communicator,) = report["processes"][0]["communicators"]
+    moved = {each["operation"]: each["bytes_per_step"] for each in communicator["collectives"]}
+    assert moved["all_reduce"] == weights
+
+
+def test_a_graph_cut_in_half(dry_run):
+    story = STORIES / "graph_cut_in_half.py"
+    (finding,) = dry_run.run(dry_run.python, story, options=["--gpus", 2]).report["findings"]
+    assert (finding["id"], finding["severity"]) == ("data-parallel", "error")
+    assert "of 240 and of 8 rows" in finding["message"]
+    assert finding["where"]["line"] == line_with(story, "energies = model(")
+    mended = dry_run.run(dry_run.python, story, "--ddp", options=["--world-size", 2])
+    assert mended.report["findings"] == []

@@ -1,11 +1,16 @@
 add_library(pinscope-tracer MODULE
   api/annotations.cpp
   api/fetch_cost.cpp
+  api/made_up.cpp
   api/python_bridge.cpp
+  api/step_limit.cpp
   core/definitions.cpp
   core/recording.cpp
   core/symbols.cpp
   core/unwind_forwarding.cpp
+  cupti/activity.cpp
+  cupti/driver_calls.cpp
+  cupti/session.cpp
   hooks/audit.cpp
   hooks/autograd_backward.cpp
   hooks/autograd_forward.cpp
@@ -16,6 +21,7 @@ add_library(pinscope-tracer MODULE
   hooks/cuda_virtual_memory.cpp
   hooks/device_allocator.cpp
   hooks/hook.cpp
+  hooks/nccl.cpp
   hooks/pinned_allocator.cpp
   hooks/process.cpp
   hooks/shared_memory.cpp
@@ -27,7 +33,7 @@ add_library(pinscope-tracer MODULE
   stacks/native_stack.cpp
   stacks/python_frames.cpp
   stacks/python_stack.cpp)
-target_link_libraries(pinscope-tracer PRIVATE pinscope_format_writer pthread c)
+target_link_libraries(pinscope-tracer PRIVATE pinscope_format_writer pinscope_cuda_headers pthread c)
 target_compile_options(pinscope-tracer PRIVATE -fno-rtti -fno-threadsafe-statics -fno-plt)
 # It links libc alone: a C++ runtime of its own would be loaded in place of the job's.
 target_link_options(pinscope-tracer PRIVATE

@@ -146,6 +146,24 @@ class PerfettoWriter {
     }
   }
 
+  // Work of one kind is one slice for as long as its gaps are too short to see.
+  void put_activity(int group, const GpuActivity& activity) {
+    constexpr std::array<const char*, kGpuWorkCount> kNames = {"kernels", "pageable copies",
+                                                               "pinned copies", "copies on GPUs"};
+    const Microseconds least_gap = job_.run.duration / kMostIntervals;
+    for (const auto& [number, device] : activity.devices()) {
+      std::map<format::GpuWork, IntervalSet> by_work;
+      for (const format::GpuInterval& each : device.intervals)
+        by_work[each.work].add(each.begin_ns, each.begin_ns + each.duration_ns + least_gap * 1000);
+      for (const auto& [work, intervals] : by_work) {
+        const int track =
+            new_track(group, fmt::format("device {} {}", number, kNames[index(work)]));
+        for (const auto& [begin, end] : intervals.ends_by_begin())
+          put_slice(group, track, kNames[index(work)], begin / 1000, end / 1000 - least_gap);
+      }
+    }
+  }
+
   void put_process(const Process& process) {
     const std::optional<std::uint32_t> rank = rank_of(job_, process);
     const int group = new_group(rank                   ? fmt::format("rank {}", *rank)
@@ -172,6 +190,7 @@ class PerfettoWriter {
         }
       }
     }
+    if (process.activity) put_activity(group, *process.activity);
     for (const Failure& failure : job_.failures) {
       if (failure.moment.process != process.id) continue;
       put({{"ph", "i"},

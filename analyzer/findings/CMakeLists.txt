@@ -3,6 +3,7 @@ target_sources(pinscope_analyzer PRIVATE
   case.cpp
   collected.cpp
   common_fixes.cpp
+  data_parallel.cpp
   ddp_bucket_copy.cpp
   device_oom.cpp
   diagnose.cpp

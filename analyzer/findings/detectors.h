@@ -15,7 +15,7 @@ Detector find_pinned_rounding, find_prefetch_memory, find_pinned_cache_idle,
     find_pinning_ineffective, find_worker_copy_on_write;
 Detector find_fragmentation, find_saved_tensors_dominate, find_optimizer_peak, find_ddp_bucket_copy,
     find_replicated_state;
-Detector find_foreign_device, find_rank_imbalance;
+Detector find_foreign_device, find_rank_imbalance, find_data_parallel;
 
 // Fixes that several findings offer.
 std::optional<Fix> shallower_queues(const Case& evidence, LoaderId loader);

@@ -1,8 +1,12 @@
 // An allocation failed: which, who held the memory, and why what was free did not serve.
 
+#include <set>
+
 #include "analyzer/findings/detectors.h"
+#include "analyzer/findings/rank_homes.h"
 #include "analyzer/report/describe.h"
 #include "analyzer/report/post_mortem.h"
+#include "analyzer/report/words.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -32,6 +36,57 @@ std::string about_free_blocks(const FreeBlocks& free, const Failure& failure,
           ? fmt::format(" with the {} that was not reserved", human_bytes(unreserved))
           : "",
       why_unusable(free));
+}
+
+// Why this rank, and not the others.
+void compare_with_other_ranks(const Case& evidence, const Failure& failure,
+                              const MemoryReport& held, Finding& finding) {
+  std::vector<RankHome> others = homes_of(evidence.job, Space::device);
+  std::set<ProcessId> failed;
+  for (const Failure& each : evidence.job.failures) failed.insert(each.moment.process);
+  const std::size_t ranks = others.size();
+  std::erase_if(others, [&](const RankHome& home) { return failed.contains(home.process->id); });
+  if (ranks < 2 || !finding.rank) return;
+  if (others.empty()) return finding.evidence.push_back("Every rank ran out.");
+  std::ranges::sort(others, {}, &RankHome::peak);
+  const RankHome& median = others[others.size() / 2];
+  const Bytes needed = failure.held.allocated + failure.requested;
+  std::string text =
+      fmt::format("Rank {} needed {}, and the median of the {} that did not run out peaked at {}.",
+                  *finding.rank, human_bytes(needed), others.size(), human_bytes(median.peak));
+  const MemoryReport extra =
+      roles_beyond(held, peak_in(evidence.job, *median.process, *median.share).memory);
+  if (needed > median.peak && extra.peaks.allocated >= needed / 20)
+    text += fmt::format(" Beyond that rank, it held: {}.", largest_roles(extra));
+  finding.evidence.push_back(text);
+}
+
+// What else was on the card. False if nothing is known of that.
+bool add_other_holders(const Case& evidence, const Failure& failure, const MemoryReport& held,
+                       Finding& finding) {
+  Bytes reserved = 0;
+  std::size_t guests = 0;
+  for (const Process& process : evidence.job.processes) {
+    for (const MemoryShare& share : process.memories) {
+      if (share.accounts[kWhole] != failure.accounts[kWhole] ||
+          process.id == failure.moment.process || process.ended.tick < failure.tick)
+        continue;
+      ++guests;
+      reserved += evidence.job.ledger[share.accounts[kProcess]].peaks.reserved;
+    }
+  }
+  if (guests != 0) {
+    finding.evidence.push_back(
+        fmt::format("{} of the job used this GPU too, with a CUDA context and up to {} reserved.",
+                    counted(guests, "other process", "other processes"), human_bytes(reserved)));
+  }
+  const auto card = std::ranges::find_if(evidence.report.memory, [&](const MemoryReport& memory) {
+    return memory.gpu_uuid == held.gpu_uuid && memory.host == held.host && memory.outside &&
+           memory.outside->nvml;
+  });
+  if (card == evidence.report.memory.end()) return false;
+  finding.evidence.push_back("At its fullest sample, " + in_words(*card->outside));
+  return true;
 }
 
 void add_device_fixes(const Case& evidence, const MemoryReport& held, Finding& finding) {
@@ -93,7 +148,9 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
     finding.evidence.push_back(
         about_free_blocks(*post_mortem->free_blocks, failure, held.capacity));
 
-  if (held.capacity > failure.held.reserved + failure.requested + kGiB &&
+  if (!is_pinned) compare_with_other_ranks(evidence, failure, held, finding);
+  const bool knows_card = !is_pinned && add_other_holders(evidence, failure, held, finding);
+  if (!knows_card && held.capacity > failure.held.reserved + failure.requested + kGiB &&
       evidence.report.run.mode == Mode::real) {
     finding.evidence.emplace_back(
         "The GPU had room beside this process's tensors: other processes or libraries took it, or "

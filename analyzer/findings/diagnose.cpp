@@ -29,7 +29,8 @@ constexpr std::array<Detector*, kFindingIds.size()> kDetectors = {find_device_oo
                                                                   find_ddp_bucket_copy,
                                                                   find_replicated_state,
                                                                   find_foreign_device,
-                                                                  find_rank_imbalance};
+                                                                  find_rank_imbalance,
+                                                                  find_data_parallel};
 
 bool is_a_limit(const Finding& finding) {
   return finding.id == "device-oom" || finding.id.ends_with("-limit");

@@ -4,6 +4,7 @@
 
 #include "analyzer/findings/detectors.h"
 #include "analyzer/findings/rank_homes.h"
+#include "analyzer/report/describe.h"
 #include "analyzer/report/ranks.h"
 
 namespace pinscope::analyzer {
@@ -30,7 +31,7 @@ std::optional<Finding> find_foreign_device(const Case& evidence) {
   for (const RankHome& home : homes) {
     for (const MemoryShare& share : home.process->memories) {
       const auto entry = by_memory.find(share.memory);
-      if (&share == home.share || entry == by_memory.end() || reserved(share) == 0) continue;
+      if (&share == home.share || entry == by_memory.end()) continue;
       Visits& visits = entry->second;
       // A restarted rank is no second visitor.
       if (visits.owner->rank == home.rank || !visits.ranks.insert(home.rank).second) continue;
@@ -41,23 +42,39 @@ std::optional<Finding> find_foreign_device(const Case& evidence) {
       }
     }
   }
-  const auto worst =
-      std::ranges::max_element(by_memory, {}, [](auto& entry) { return entry.second.bytes; });
-  if (worst == by_memory.end() || worst->second.bytes == 0) return std::nullopt;
+  const auto worst = std::ranges::max_element(by_memory, {}, [](auto& entry) {
+    return std::pair(entry.second.bytes, entry.second.ranks.size());
+  });
+  if (worst == by_memory.end() || worst->second.ranks.empty()) return std::nullopt;
 
   const Visits& visits = worst->second;
   const Peak peak = peak_in(job, *visits.largest, *visits.largest_share);
   Finding finding = evidence.about(peak);
   finding.bytes = visits.bytes;
   if (!peak.memory.top_sites.empty()) finding.where = peak.memory.top_sites.front().location;
-  const bool is_one = visits.ranks.size() == 1;
-  finding.message =
-      fmt::format("{} {} reserved {} on the GPU that rank {} trains on", is_one ? "rank" : "ranks",
-                  in_ranges({visits.ranks.begin(), visits.ranks.end()}), human_bytes(visits.bytes),
-                  visits.owner->rank);
-  finding.evidence.emplace_back(
-      "What is freed there stays cached, and each such process also has a CUDA context there, of "
-      "0.3 to 1 GiB, which is not counted.");
+  const auto context = visits.largest->driver.find(visits.largest_share->device);
+  if (!finding.where && context != visits.largest->driver.end())
+    finding.where = describe(job, context->second.context_site.value_or(SiteId::none));
+  finding.message = fmt::format(
+      "{} {} {} on the GPU that rank {} trains on", visits.ranks.size() == 1 ? "rank" : "ranks",
+      in_ranges({visits.ranks.begin(), visits.ranks.end()}),
+      visits.bytes != 0 ? "reserved " + human_bytes(visits.bytes) : "made a CUDA context",
+      visits.owner->rank);
+
+  Bytes measured = 0;
+  if (const std::optional<Reconciliation>& nvml = job.memories[worst->first].nvml) {
+    for (const auto& [id, reading] : nvml->processes) {
+      const std::optional<std::uint32_t> rank = rank_of(job, job[id]);
+      if (rank && visits.ranks.contains(*rank)) measured += reading.used;
+    }
+  }
+  finding.bytes = std::max(finding.bytes, measured);
+  finding.evidence.push_back(
+      measured != 0
+          ? fmt::format("With a CUDA context for each, nvidia-smi showed {} for that.",
+                        human_bytes(measured))
+          : "Each such process has a CUDA context there, of 0.3 to 1 GiB, which is not counted.");
+  if (visits.bytes != 0) finding.evidence.back() += " What is freed there stays cached.";
   finding.fixes.push_back(
       {.change = "call torch.cuda.set_device(local_rank) before anything uses CUDA"});
   finding.fixes.push_back(

@@ -93,8 +93,7 @@ std::optional<Finding> find_host_limit(const Case& evidence) {
   const std::optional<PostMortem>& post_mortem = evidence.report.post_mortem;
   for (std::size_t i = 0; i < evidence.job.hosts.size(); ++i) {
     const Host& host = evidence.job.hosts[i];
-    const Bytes limit =
-        std::min(host.cgroup_limit.value_or(UINT64_MAX), host.memory_total.value_or(UINT64_MAX));
+    const Bytes limit = host.limit().value_or(UINT64_MAX);
     if (limit == UINT64_MAX) continue;
     const bool was_killed = post_mortem && post_mortem->killed_on == static_cast<HostId>(i);
     Finding finding = {.bytes = footprint(evidence, host, limit)};
@@ -106,6 +105,7 @@ std::optional<Finding> find_host_limit(const Case& evidence) {
                 static_cast<HostId>(i), finding);
     if (was_killed) {
       finding.severity = Severity::error;
+      finding.tick = host.before_kill;
       finding.message =
           host.before_kill != 0
               ? fmt::format("the kernel killed a process of the job for want of memory, under {}",

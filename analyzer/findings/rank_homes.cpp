@@ -27,4 +27,14 @@ std::vector<RankHome> homes_of(const Job& job, Space space) {
   return homes;
 }
 
+MemoryReport roles_beyond(const MemoryReport& fuller, const MemoryReport& usual) {
+  MemoryReport extra;
+  for (std::size_t role = 0; role < index(Role::cached); ++role) {
+    extra.at_peak[role] =
+        fuller.at_peak[role] - std::min(fuller.at_peak[role], usual.at_peak[role]);
+    extra.peaks.allocated += extra.at_peak[role];
+  }
+  return extra;
+}
+
 }  // namespace pinscope::analyzer

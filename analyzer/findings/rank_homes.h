@@ -15,4 +15,7 @@ struct RankHome {
 // Of each training process that has a rank and uses that space.
 std::vector<RankHome> homes_of(const Job& job, Space space);
 
+// Only the roles, each with what `fuller` has more of it, and their sum as the peak.
+MemoryReport roles_beyond(const MemoryReport& fuller, const MemoryReport& usual);
+
 }  // namespace pinscope::analyzer

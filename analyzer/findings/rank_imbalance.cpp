@@ -43,9 +43,7 @@ std::optional<Finding> find_rank_imbalance(const Case& evidence) {
 
   const Peak worst = peak_in(evidence.job, *fullest.process, *fullest.share);
   const Peak usual = peak_in(evidence.job, *median.process, *median.share);
-  MemoryReport extra;
-  for (std::size_t role = 0; role < index(Role::cached); ++role)
-    extra.at_peak[role] = excess_of(worst.memory.at_peak[role], usual.memory.at_peak[role]);
+  const MemoryReport extra = roles_beyond(worst.memory, usual.memory);
   Bytes from_data = 0;
   for (const Role role :
        {Role::saved_for_backward, Role::activations, Role::backward_temporaries, Role::batches})

@@ -81,8 +81,7 @@ std::optional<Finding> find_saved_tensors_dominate(const Case& evidence) {
   const std::optional<Fix> offloaded = evidence.fix_by("offload with save_on_cpu(pin_memory=True)",
                                                        "offload=all", {.offload = "all"});
   const Host& host = evidence.job.hosts[index(peak->process->host)];
-  const auto room =
-      static_cast<double>(host.cgroup_limit.value_or(host.memory_total.value_or(UINT64_MAX)));
+  const auto room = static_cast<double>(host.limit().value_or(UINT64_MAX));
   add_fix(finding, offloaded,
           offloaded && offloaded->effects.back().after > room
               ? "more than this host has"

@@ -12,6 +12,7 @@ struct PurposeRow {
 constexpr std::array<PurposeRow, kPurposeCount> kPurposes = {{
     {"unknown", Role::other, true},
     {"outside_pytorch", Role::other, true},
+    {"data_sets", Role::other, true},
     {"activations", Role::activations, true},
     {"backward_temporaries", Role::backward_temporaries, true},
     {"optimizer_temporaries", Role::workspace, true},
@@ -25,6 +26,8 @@ constexpr std::array<PurposeRow, kPurposeCount> kPurposes = {{
     {"optimizer_state", Role::optimizer_state, false},
     {"buffers", Role::parameters, false},
     {"parameters", Role::parameters, false},
+    {"replicas", Role::parameters, false},
+    {"gathered_parameters", Role::communication, false},
     {"ddp_buckets", Role::ddp_buckets, false},
 }};
 

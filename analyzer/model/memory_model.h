@@ -60,6 +60,7 @@ using BytesByRole = std::array<Bytes, kRoleCount>;
 enum class Purpose : std::uint8_t {
   unknown,
   outside_allocator,
+  dataset,
   activation,
   backward_temporary,
   optimizer_temporary,
@@ -73,12 +74,18 @@ enum class Purpose : std::uint8_t {
   optimizer_state,
   buffer,
   parameter,
+  replica,             // DataParallel's copy of a parameter
+  gathered_parameter,  // from FSDP's shards
   ddp_bucket,
 };
-inline constexpr std::size_t kPurposeCount = 16;
+inline constexpr std::size_t kPurposeCount = 19;
 
 // A block's role at one moment.
 Role role_of(Purpose purpose, bool is_saved);
+
+inline bool is_a_weight(Purpose purpose) {
+  return purpose >= Purpose::parameter && purpose <= Purpose::gathered_parameter;
+}
 
 std::string_view name_of(Space space);
 std::string_view name_of(Phase phase);

@@ -19,6 +19,7 @@ Accounts open_share(const Where& where, Memory memory) {
   auto known = std::ranges::find_if(memories, [&](const Memory& m) { return is_same(m, memory); });
   if (known == memories.end()) {
     memory.account = where.ledger().open_account();
+    if (!memory.gpu_uuid.empty()) where.host().gpus[memory.gpu_uuid] = memories.size();
     known = memories.insert(known, memory);
   }
   const Accounts accounts = {known->account, where.ledger().open_account()};

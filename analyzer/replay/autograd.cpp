@@ -157,7 +157,7 @@ void apply(const Where& where, const format::Save& save) {
   *list = where.replay.saves.add({where.ledger().ref(id), *list, tensor_bytes, now, now});
 
   const Phase phase = where.thread.running.empty() ? Phase::forward : Phase::backward;
-  const bool is_parameter = where.ledger()[id].purpose == Purpose::parameter;
+  const bool is_parameter = is_a_weight(where.ledger()[id].purpose);
   if (where.process().saved.hold(id, save.bytes, is_parameter, moment_of(where, phase))) {
     set_saved(where.ledger(), id, true);
   }
@@ -205,6 +205,7 @@ void apply(const Where& where, const format::BackwardBegin& begin) {
                              .caller = context_of(where, begin.stack)};
   where.state.passes.push_back(pass);
   show_phase(where, Phase::backward);
+  if (pass.is_step) enter_part_of_step(where.state, PartOfStep::after_backward);
   where.process().backward_passes += begin.accumulate ? 1 : 0;
 }
 

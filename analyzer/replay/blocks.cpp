@@ -47,6 +47,8 @@ Purpose purpose_of(format::Use use, Space space) {
       return Purpose::communication;
     case format::Use::library_workspace:
       return Purpose::library_workspace;
+    case format::Use::dataset:
+      return Purpose::dataset;
   }
   return Purpose::unknown;
 }
@@ -59,6 +61,10 @@ BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
   block.process = process.id;
   block.context = context_of(where, stream_stack);
   if (block.purpose == Purpose::unknown) block.purpose = purpose_at_birth(where, block.context);
+  // Such a copy is later seen as some module's parameter, which says less.
+  block.is_labelled =
+      block.purpose == Purpose::replica || block.purpose == Purpose::gathered_parameter;
+  if (block.purpose == Purpose::replica) process.data_parallel.replicated += block.requested;
   if (block.context.module != ModuleId::none) where.state.loop_has_begun = true;
   if (block.purpose == Purpose::activation || block.purpose == Purpose::backward_temporary) {
     process.computed[index(block.space)] += block.requested;
@@ -159,9 +165,12 @@ void apply(const Where& where, const format::Label& label) {
   }
   Block& block = where.ledger()[id];
   const Purpose purpose = purpose_of(label.use, block.space);
-  if (purpose == Purpose::model_input) {
-    // Whatever else is known says more: one model's input may be another's activation.
+  if (purpose == Purpose::dataset) {
     if (block.purpose == Purpose::unknown) block.purpose = purpose;
+  } else if (purpose == Purpose::model_input) {
+    // Whatever else is known says more: one model's input may be another's activation.
+    if (block.purpose == Purpose::unknown || block.purpose == Purpose::dataset)
+      block.purpose = purpose;
     if (block.purpose == Purpose::batch) block.is_labelled = true;
   } else if (purpose != Purpose::unknown && (!block.is_labelled || purpose > block.purpose)) {
     block.is_labelled = true;

@@ -87,6 +87,9 @@ Purpose purpose_at_birth(const Where& where, const Context& context) {
       const BackwardPass* pass = pass_of(where);
       const bool is_node_stack =
           !where.thread.running.empty() && context.stack == where.thread.running.back().node.stack;
+      const bool is_sharded =
+          stack.purpose == Purpose::gathered_parameter || stack.purpose == Purpose::communication;
+      if (is_sharded && !is_node_stack) return stack.purpose;
       const bool is_recomputed = stack.module != ModuleId::none && !is_node_stack &&
                                  pass != nullptr && stack.module != pass->caller.module;
       return is_recomputed ? Purpose::activation : Purpose::backward_temporary;

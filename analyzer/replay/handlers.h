@@ -42,6 +42,26 @@ void apply(const Where& where, const format::VirtualMemory& call);
 void apply(const Where& where, const format::AllocatorReserved& total);
 void apply(const Where& where, const format::CudaFailure& failure);
 
+// driver.cpp
+void forget_driver_block(const Where& where, std::uint64_t address);
+void apply(const Where& where, const format::DriverMemory& call);
+void apply(const Where& where, const format::GpuContext& context);
+void apply(const Where& where, const format::GpuInterval& interval);
+
+// gpu_samples.cpp
+void apply(ReplayState& replay, HostId host, const format::GpuProcessSample& sample);
+void apply(ReplayState& replay, HostId host, const format::GpuSample& sample);
+
+// communication.cpp
+std::optional<std::size_t> communicator_for(const Where& where, std::uint64_t handle);
+void apply(const Where& where, const format::Communicator& event);
+void apply(const Where& where, const format::Collective& collective);
+void apply(const Where& where, const format::Scatter& scatter);
+
+// made_up.cpp
+void enter_part_of_step(ProcessState& state, PartOfStep part);
+void apply(const Where& where, const format::MadeUp& event);
+
 // autograd.cpp
 void note_foreign_parameter(const Where& where, std::uint64_t address);
 void drop_graphs(ReplayState& replay, ProcessState& state);

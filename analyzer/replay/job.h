@@ -12,6 +12,8 @@
 #include "analyzer/history/history.h"
 #include "analyzer/ledger/ledger.h"
 #include "analyzer/ledger/saved_set.h"
+#include "analyzer/replay/gpu_activity.h"
+#include "analyzer/replay/gpu_use.h"
 #include "format/liveness.h"
 #include "format/records.h"
 
@@ -28,6 +30,7 @@ struct Memory {
   std::string gpu_name;
   std::optional<Bytes> capacity;
   AccountId account = AccountId::none;
+  std::optional<Reconciliation> nvml;
 };
 
 struct MemoryShare {
@@ -46,11 +49,6 @@ struct ProcessUsage {
   Microseconds cpu_time = 0;
   std::optional<Bytes> read_bytes;
   std::optional<Bytes> storage_read_bytes;
-};
-
-struct Traffic {
-  std::uint64_t copies = 0;
-  Bytes bytes = 0;
 };
 
 struct WorkerOf {
@@ -91,7 +89,11 @@ struct Process {
   std::uint64_t nodes = 0;
   std::uint64_t backward_passes = 0;
   std::uint64_t packed_saves = 0;
-  std::array<Traffic, 5> traffic = {};  // by format::CopyDirection
+  std::array<Traffic, 5> traffic = {};                       // by format::CopyDirection
+  std::map<std::optional<std::uint32_t>, DriverUse> driver;  // by device; none for pinned memory
+  std::vector<Communicator> communicators;
+  std::optional<GpuActivity> activity;
+  DataParallelUse data_parallel;
   std::uint64_t unknown_nodes_run = 0;
   bool has_python_frames = false;
   bool has_torch_blocks = false;
@@ -100,6 +102,10 @@ struct Process {
   bool has_pytorch_segments = false;
   bool has_pytorch_device_blocks = false;
 };
+
+inline bool sees_driver(const Process& process) {
+  return process.properties.contains("cupti") && !process.blind_hooks.contains("driver_memory");
+}
 
 struct Host {
   std::string name;
@@ -115,6 +121,12 @@ struct Host {
   std::optional<Bytes> peak_shm_used;
   bool shm_is_seen_from_inside = false;
   Tick before_kill = 0;  // just before the kernel last killed a process for memory
+
+  // A cgroup's limit can be above the machine's memory.
+  std::optional<Bytes> limit() const {
+    if (cgroup_limit && memory_total) return std::min(cgroup_limit, memory_total);
+    return cgroup_limit ? cgroup_limit : memory_total;
+  }
 };
 
 // The most that any one batch held while it was in some place.
@@ -215,6 +227,7 @@ struct Job {
   std::vector<Loader> loaders = std::vector<Loader>(1);  // LoaderId::none is first
   std::vector<Failure> failures;                         // the first few, and the last
   std::map<std::pair<format::CudaCall, std::uint32_t>, CallFailures> failed_calls;  // and error
+  std::map<Invented, InventedUse> invented;
 
   void add_failure(const Failure& failure) {
     constexpr std::size_t kMaxFailures = 100;
@@ -226,5 +239,10 @@ struct Job {
   const Process& operator[](ProcessId id) const { return processes[index(id)]; }
   const Loader& operator[](LoaderId id) const { return loaders[index(id)]; }
 };
+
+inline bool is_dry_run(const Job& job) {
+  const auto mode = job.run.properties.find("mode");
+  return mode != job.run.properties.end() && mode->second == "dry-run";
+}
 
 }  // namespace pinscope::analyzer

@@ -11,6 +11,8 @@ void end_wait(ReplayState& replay, LoaderQueues& queues) {
   if (!queues.waiting_since) return;
   Loader& loader = replay.job.loaders[index(queues.loader)];
   loader.waited += replay.time - *queues.waiting_since;
+  if (auto& activity = replay.job.processes[index(loader.process)].activity)
+    activity->add_wait(*queues.waiting_since * 1000, replay.time * 1000);
   if (Witness* witness = replay.witness())
     witness->loop_waited(queues.loader, *queues.waiting_since, replay.time);
   loader.looped += replay.time - queues.last_wait_end.value_or(*queues.waiting_since);
@@ -229,6 +231,7 @@ void apply(const Where& where, const format::BatchEvent& event) {
     if (is_known) note_hand_over(where.replay, *queues, where.replay.batches[batch->second]);
     take_out(where.replay, *queues, event.batch, true);
     count_steps(where, StepSign::batch, ++loader.batches);
+    enter_part_of_step(where.state, PartOfStep::before_model);
     where.state.loop_has_begun = true;
   }
 }

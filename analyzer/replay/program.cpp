@@ -21,7 +21,10 @@ void count_step_of(const Where& where, StepSign sign,
 void count_steps(const Where& where, StepSign sign, std::uint64_t count) {
   Process& process = where.process();
   if (count <= process.steps[sign]) return;
+  const bool is_first = process.steps[sign] == 0;
   process.steps[sign] = count;
+  if (process.activity && is_first && process.steps.best_sign() == sign)
+    process.activity->restart(where.replay.time * 1000);
   const Beat beat = {where.replay.now(), count};
   where.replay.last_beat = beat.tick;
   if (Witness* witness = where.replay.witness()) witness->step_counted(process.id, sign, beat);
@@ -76,6 +79,7 @@ void apply(const Where& where, const format::Step& step) {
   } else if (step.source == format::StepSource::model_call && !where.thread.is_loading) {
     // Transforms are modules too, and a data set calls them for each sample.
     if (where.state.passes.empty()) show_phase_of_block(where, Phase::forward);
+    if (where.state.passes.empty()) enter_part_of_step(where.state, PartOfStep::after_model);
     count_step_of(where, StepSign::model_call, where.state.model_calls, step.object);
   }
 }
@@ -83,6 +87,7 @@ void apply(const Where& where, const format::Step& step) {
 void apply(const Where& where, const format::Property& property) {
   where.process().properties[std::string(property.key)] = property.value;
   if (property.key == "program") where.process().name = property.value;
+  if (property.key == "gpu_activity") where.process().activity.emplace();
 }
 
 void apply(const Where& where, const format::Blind& blind) {

@@ -56,6 +56,7 @@ class Replayer {
       replay_.job.run.end.reset();
     } else {
       source.process = begin_process(stream, source.host);
+      replay_.state_of(*source.process)->clock_offset = clock_offsets_[stream_index];
     }
   }
 

@@ -30,6 +30,7 @@ Segment& add_segment(const Where& where, std::uint64_t address, Segment segment)
   if (const auto old = where.state.segments.find(address); old != where.state.segments.end()) {
     free_segment(where.replay, where.state, old);
   }
+  forget_driver_block(where, address);
   segment.process = where.process().id;
   segment.address = address;
   segment.born = where.replay.now();
@@ -90,6 +91,7 @@ void apply(const Where& where, const format::CudaAlloc& alloc) {
 }
 
 void apply(const Where& where, const format::CudaFree& free) {
+  forget_driver_block(where, free.address);
   const auto segment = where.state.segments.find(free.address);
   if (segment != where.state.segments.end()) free_segment(where.replay, where.state, segment);
 }

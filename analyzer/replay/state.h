@@ -93,11 +93,21 @@ struct DeviceState {
   Instant unseen_since;
 };
 
+struct DriverBlock {
+  Bytes bytes = 0;
+  std::optional<std::uint32_t> device;  // none for pinned memory
+  TextId library = TextId::none;
+  std::optional<std::size_t> communicator;
+};
+
+enum class PartOfStep : std::uint8_t { before_model, after_model, after_backward };
+
 struct ProcessState {
   explicit ProcessState(Process& described) : process(described) {}
 
   Process& process;
   StreamCode code;
+  std::int64_t clock_offset = 0;  // from its stream's times to the trace's
   bool is_ending = false;
   Phase shown_phase = Phase::unknown;  // to the witness
   bool loop_has_begun = false;
@@ -112,6 +122,12 @@ struct ProcessState {
   std::map<std::uint32_t, DeviceState> devices;
   std::map<std::uint64_t, Segment> segments;
   std::unordered_map<std::uint64_t, std::uint32_t> handle_devices;  // of cuMemCreate
+  std::map<std::uint64_t, DriverBlock> driver_blocks;               // by address
+  std::map<std::uint64_t, DriverBlock> unmapped_driver_blocks;      // by handle
+  std::map<std::uint64_t, std::size_t> communicators;               // in Process::communicators
+
+  PartOfStep part_of_step = PartOfStep::before_model;
+  std::set<InventedUse*> recent_reads;
 
   AddressMap<Node> nodes;
   AddressMap<BlockId> foreign_storages;        // saved, but made by no allocator: NumPy's
@@ -138,8 +154,16 @@ struct SharedSegment {
   std::vector<ProcessId> descriptors_in_flight;  // by their senders
 };
 
+// NVML's latest figures for one GPU.
+struct CardState {
+  std::map<ProcessId, Reading> latest;
+  std::map<ProcessId, Reading> settled;
+  Reconciliation whole;
+};
+
 struct HostState {
-  std::unordered_map<std::uint32_t, ProcessId> living;  // by pid
+  std::map<std::string, std::size_t, std::less<>> gpus;  // by UUID, in Job::memories
+  std::unordered_map<std::uint32_t, ProcessId> living;   // by pid
   std::unordered_map<std::uint64_t, SharedSegment> shared;
   // What each of the latest forks inherited.
   std::deque<std::pair<std::uint64_t, std::multimap<std::uint64_t, std::uint64_t>>> forks;
@@ -151,6 +175,7 @@ struct ReplayState {
   Job job;
   Microseconds time = 0;
   std::vector<HostState> hosts;
+  std::map<std::size_t, CardState> cards;                // as Job::memories
   std::vector<std::unique_ptr<ProcessState>> processes;  // null once ended
   // Processes that have exited, until the launcher has seen them gone.
   std::map<std::pair<HostId, std::uint32_t>, ProcessId> last_ended;

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <set>
 
+#include "analyzer/model/quantities.h"
 #include "analyzer/report/ranks.h"
+#include "analyzer/report/verdict.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -16,9 +18,13 @@ std::string_view what_is_missing(std::string_view hook) {
       {"backward", "Backward passes"},
       {"collector", "What Python's cycle collector frees"},
       {"cpu_blocks", "CPU tensors"},
+      {"data_parallel", "DataParallel's calls"},
       {"device_blocks", "Device tensors"},
       {"device_requests", "The sizes that device tensors asked for"},
+      {"driver_memory", "What NCCL, cuBLAS, cuDNN and other libraries take from the driver"},
       {"dropped_graphs", "The ends of graphs that were never run"},
+      {"gpu_activity", "Some or all of the GPU's kernels and copies"},
+      {"gpu_idle_time", "The GPU's idle time"},
       {"gradients", "Gradients"},
       {"loaders", "Loader queues"},
       {"modules", "Module names and parameters"},
@@ -139,7 +145,16 @@ void add_caveats(const Job& job, Report& report) {
     caveats.push_back(fmt::format("The run was cut short: {}.", reasons[i]));
   }
 
-  if (report.ranks && !report.ranks->missing.empty()) {
+  if (report.run.stopped_after) {
+    caveats.push_back(fmt::format(
+        "The job was stopped after {}, so later batches, validation and checkpoints were not seen.",
+        counted(*report.run.stopped_after, "step")));
+  }
+  if (const auto world = job.run.properties.find("world_size"); world != job.run.properties.end()) {
+    caveats.push_back(fmt::format(
+        "Rank 0 stood for a world of {}. A rank with other data or other layers may need more.",
+        world->second));
+  } else if (report.ranks && !report.ranks->missing.empty()) {
     caveats.push_back(
         fmt::format("Of {} ranks, the trace has nothing of {}: they made no tensor, or were "
                     "recorded elsewhere or not at all.",
@@ -148,6 +163,7 @@ void add_caveats(const Job& job, Report& report) {
   if (report.run.mode == Mode::dry_run) {
     caveats.emplace_back(
         "This is a prediction from a dry run: PyTorch's allocators ran, and no kernel did.");
+    add_verdict(job, report);
   }
   std::set<std::string> said;
   for (const auto& [kind, text] : job.run.notes) {
@@ -163,6 +179,15 @@ void add_caveats(const Job& job, Report& report) {
     caveats.emplace_back(
         "No process made a tensor or called CUDA. If one should have, it may be statically linked, "
         "in a container, or started without LD_PRELOAD.");
+  }
+  const auto lacks_nvml = [](const MemoryReport& memory) {
+    return memory.space == Space::device && memory.peaks.reserved != 0 && memory.outside &&
+           !memory.outside->nvml;
+  };
+  if (report.run.mode == Mode::real && std::ranges::any_of(report.memory, lacks_nvml)) {
+    caveats.emplace_back(
+        "NVML gave no steady figure for a GPU, so its CUDA context is not counted, and nvidia-smi "
+        "would show more. NVML may be missing, the GPU a MIG slice, or the run too short.");
   }
   if (any_process(job, &Process::has_uncached_device_blocks)) {
     caveats.emplace_back(

@@ -19,7 +19,7 @@ struct SourceLocation {
 enum class Severity : std::uint8_t { info, warning, error };
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"info", "warning", "error"};
 
-inline constexpr std::array<std::string_view, 24> kFindingIds = {"device-oom",
+inline constexpr std::array<std::string_view, 25> kFindingIds = {"device-oom",
                                                                  "host-limit",
                                                                  "shm-limit",
                                                                  "fd-limit",
@@ -42,7 +42,8 @@ inline constexpr std::array<std::string_view, 24> kFindingIds = {"device-oom",
                                                                  "ddp-bucket-copy",
                                                                  "replicated-state",
                                                                  "foreign-device",
-                                                                 "rank-imbalance"};
+                                                                 "rank-imbalance",
+                                                                 "data-parallel"};
 
 // What a fix is predicted to do to one quantity.
 struct Effect {

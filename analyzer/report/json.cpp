@@ -128,6 +128,47 @@ static Json json_of(const FreeBlocks& free) {
           {"in_other_pool_bytes", free.in_other_pool}};
 }
 
+static Json json_of(const NvmlReport::Part& part) {
+  return {{"pid", part.pid},
+          {"rank", known(part.rank)},
+          {"used_bytes", part.used},
+          {"reserved_bytes", part.reserved}};
+}
+
+static Json json_of(const CollectiveReport& collective) {
+  return {{"operation", collective.operation},
+          {"calls", collective.calls},
+          {"bytes", collective.bytes},
+          {"calls_per_step", known(collective.calls_per_step)},
+          {"bytes_per_step", known(collective.bytes_per_step)}};
+}
+
+static Json json_of(const ActivityReport& activity) {
+  constexpr std::array<std::string_view, kGpuWorkCount> kKinds = {"kernels", "pageable_copies",
+                                                                  "pinned_copies", "device_copies"};
+  const auto seconds = [](Nanoseconds time) { return Json(static_cast<double>(time) / 1e9); };
+  const std::optional<BusyTimes>& times = activity.times;
+  Json json = {{"device", activity.device},
+               {"seconds", times ? seconds(times->span) : Json()},
+               {"idle_seconds", times ? seconds(times->span - times->busy) : Json()},
+               {"idle_in_loader_waits_seconds", times ? seconds(times->idle_in_waits) : Json()}};
+  for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {
+    const WorkTotal& work = activity.work[kind];
+    json[kKinds[kind]] = {
+        {"count", work.count}, {"bytes", work.bytes}, {"seconds", seconds(work.time)}};
+  }
+  return json;
+}
+
+static Json json_of(const Allowance& allowance) {
+  return {
+      {"for", allowance.what}, {"least_bytes", allowance.least}, {"most_bytes", allowance.most}};
+}
+
+static Json json_of(const NvmlReport& nvml);
+static Json json_of(const OutsideReport& outside);
+static Json json_of(const CommunicatorReport& communicator);
+static Json json_of(const Verdict& verdict);
 static Json json_of(const SiteReport& site);
 static Json json_of(const ProcessReport& process);
 static Json json_of(const LoaderReport& loader);
@@ -135,15 +176,52 @@ static Json json_of(const FailureReport& failure);
 static Json json_of(const Finding& finding);
 
 template <class Value>
-static Json json_of(const std::optional<Value>& value) {
-  return value ? json_of(*value) : Json();
-}
-
-template <class Value>
 static Json json_of(const std::vector<Value>& values) {
   Json json = Json::array();
   for (const Value& value : values) json.push_back(json_of(value));
   return json;
+}
+
+template <class Value>
+static Json json_of(const std::optional<Value>& value) {
+  return value ? json_of(*value) : Json();
+}
+
+static Json json_of(const NvmlReport& nvml) {
+  return {{"seconds", nvml.seconds},
+          {"is_of_whole_card", nvml.is_of_whole_card},
+          {"used_bytes", nvml.used},
+          {"reserved_bytes", nvml.reserved},
+          {"libraries", json_of(nvml.libraries)},
+          {"remainder_bytes", known(nvml.remainder)},
+          {"card_used_bytes", nvml.card_used},
+          {"processes", json_of(nvml.processes)}};
+}
+
+static Json json_of(const OutsideReport& outside) {
+  return {{"contexts", outside.contexts},
+          {"libraries", json_of(outside.libraries)},
+          {"nvml", json_of(outside.nvml)}};
+}
+
+static Json json_of(const CommunicatorReport& communicator) {
+  return {{"size", known(communicator.size)},
+          {"rank", known(communicator.rank)},
+          {"device", known(communicator.device)},
+          {"where", json_of(communicator.where)},
+          {"buffer_bytes", known(communicator.buffer_bytes)},
+          {"collectives", json_of(communicator.collectives)}};
+}
+
+static Json json_of(const Verdict& verdict) {
+  constexpr std::array<std::string_view, 3> kAnswers = {"fits", "does not fit", "cannot tell"};
+  return {{"answer", kAnswers[verdict.answer]},
+          {"summary", verdict.summary},
+          {"reasons", verdict.reasons},
+          {"headroom_bytes", known(verdict.headroom)},
+          {"capacity_bytes", known(verdict.capacity)},
+          {"peak_reserved_bytes", known(verdict.peak_reserved)},
+          {"allowances", json_of(verdict.allowances)}};
 }
 
 static Json json_of(const SiteReport& site) {
@@ -216,6 +294,8 @@ static Json json_of(const ProcessReport& process) {
           {"steps", known(process.steps)},
           {"memory", json_of(process.memory)},
           {"usage", json_of(process.usage)},
+          {"communicators", json_of(process.communicators)},
+          {"gpu_activity", json_of(process.activity)},
           {"copies",
            {{"to_device", json_of(process.traffic[index(CopyDirection::to_device)])},
             {"to_host", json_of(process.traffic[index(CopyDirection::to_host)])},
@@ -262,6 +342,7 @@ static Json json_of(const RunReport& run) {
           {"mode", kModes[index(run.mode)]},
           {"steps", known(run.steps)},
           {"steps_from", run.steps_from ? Json(name_of(*run.steps_from)) : Json()},
+          {"stopped_after_steps", known(run.stopped_after)},
           {"seconds", run.seconds},
           {"command", run.command},
           {"folder", known(run.folder)},
@@ -310,12 +391,14 @@ Json json_of(const MemoryReport& memory) {
           {"bytes_without_site", memory.bytes_without_site},
           {"by_module", json_of(memory.by_module)},
           {"by_range", json_of(memory.by_range)},
-          {"batches", json_of(memory.batches)}};
+          {"batches", json_of(memory.batches)},
+          {"outside", json_of(memory.outside)}};
 }
 
 std::string to_json(const Report& report) {
   const Json json = {{"schema", kSchema},
                      {"run", json_of(report.run)},
+                     {"verdict", json_of(report.verdict)},
                      {"memory", json_of(report.memory)},
                      {"ranks", json_of(report.ranks)},
                      {"loaders", json_of(report.loaders)},

@@ -90,8 +90,7 @@ Tick moment_of_kill(const Job& job, HostId id) {
       job.run.end && (job.run.end->signal == SIGKILL || job.run.end->exit_code == 128U + SIGKILL);
   if (host.before_kill != 0)
     return victim != job.processes.end() || was_killed ? host.before_kill : 0;
-  const Bytes limit =
-      std::min(host.cgroup_limit.value_or(UINT64_MAX), host.memory_total.value_or(UINT64_MAX));
+  const Bytes limit = host.limit().value_or(UINT64_MAX);
   return was_killed && victim != job.processes.end() && host.peak_pss > limit / 10 * 8
              ? victim->ended.tick
              : 0;
@@ -181,6 +180,19 @@ std::string why_unusable(const FreeBlocks& free) {
   add(free.on_other_streams, "belongs to other streams");
   add(free.in_other_pool, "is in the other of the pools for blocks below and above 1 MiB");
   return fmt::format("{}", fmt::join(reasons, "; "));
+}
+
+bool is_fatal(const Job& job, const Failure& failure) {
+  const Process& process = job[failure.moment.process];
+  const std::optional<StepSign> sign = process.steps.best_sign();
+  const bool ended_well = job.run.end && job.run.end->exit_code == 0U;
+  if (sign && process.steps[*sign] > failure.moment.steps[*sign]) return false;
+  // Without steps to go by: a library that tries a large workspace first goes on to take a smaller.
+  return !ended_well || sign ||
+         std::ranges::none_of(job.history.blocks, [&](const BlockLife& life) {
+           return life.born > failure.tick && life.accounts == failure.accounts &&
+                  life.requested >= failure.requested;
+         });
 }
 
 }  // namespace pinscope::analyzer

@@ -5,6 +5,9 @@
 
 namespace pinscope::analyzer {
 
+// Whether the process made no more steps after it.
+bool is_fatal(const Job& job, const Failure& failure);
+
 // For the last request that failed or, failing that, the moment before a kill for memory.
 std::optional<PostMortem> post_mortem_of(const Job& job);
 

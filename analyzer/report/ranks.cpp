@@ -47,6 +47,7 @@ std::optional<RanksReport> describe_ranks(const Job& job, const Report& report) 
         peak = {*process.rank, process.host, memory.peaks.allocated};
     }
   }
+  if (job.run.properties.contains("world_size")) return std::nullopt;  // one stood for them all
   if (by_rank.empty() || std::max<std::size_t>(by_rank.size(), ranks.world_size.value_or(0)) < 2)
     return std::nullopt;
   for (std::uint32_t rank = 0; rank < ranks.world_size; ++rank) {

@@ -4,6 +4,7 @@
 
 #include "analyzer/report/caveats.h"
 #include "analyzer/report/describe.h"
+#include "analyzer/report/gpus.h"
 #include "analyzer/report/post_mortem.h"
 #include "analyzer/report/ranks.h"
 
@@ -50,6 +51,10 @@ std::vector<MemoryReport> job_memories(const Job& job) {
   reports.reserve(memories.size());
   for (const Memory& memory : memories)
     reports.push_back(describe(job, memory, job.ledger[memory.account]));
+  if (mode_of(job) == Mode::import) return reports;
+  std::size_t place = 0;
+  for (std::optional<OutsideReport>& outside : outside_of(job))
+    reports[place++].outside = std::move(outside);
   return reports;
 }
 
@@ -60,7 +65,9 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
                           .name = process.name,
                           .kind = kind,
                           .usage = process.usage,
-                          .traffic = process.traffic};
+                          .traffic = process.traffic,
+                          .communicators = communicators_of(job, process),
+                          .activity = activity_of(process)};
   if (kind != ProcessKind::other) report.rank = rank_of(job, process);
   if (process.worker_of) report.worker = process.worker_of->worker;
   if (kind == ProcessKind::main && mode_of(job) != Mode::import) {
@@ -71,6 +78,8 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
     report.memory.push_back(
         describe(job, job.memories[share.memory], job.ledger[share.accounts[kProcess]]));
     report.memory.back().device = share.device;
+    if (mode_of(job) != Mode::import)
+      report.memory.back().outside = outside_of(job, process, share);
   }
   return report;
 }
@@ -162,6 +171,8 @@ RunReport describe_run(const Job& job, const std::vector<ProcessReport>& process
       run.torch_version = property(process.properties, "torch");
       run.python_version = property(process.properties, "python");
     }
+    if (const std::string steps = property(process.properties, "stopped_after"); !steps.empty())
+      run.stopped_after = std::strtoull(steps.c_str(), nullptr, 10);
     if (processes[index(process.id)].steps > run.steps) {
       run.steps = processes[index(process.id)].steps;
       run.steps_from = process.steps.best_sign();

@@ -45,6 +45,33 @@ struct HeldBatches {
   Bytes allocated = 0;
 };
 
+// What NVML showed when its figure for the job was highest, and what was seen of that.
+struct NvmlReport {
+  struct Part {
+    std::uint32_t pid = 0;
+    std::optional<std::uint32_t> rank;
+    Bytes used = 0;
+    Bytes reserved = 0;
+  };
+
+  double seconds = 0;
+  bool is_of_whole_card = false;  // as NVML named none of the job's processes
+  Bytes used = 0;
+  Bytes card_used = 0;
+  Bytes reserved = 0;
+  std::vector<NamedBytes> libraries;
+  std::optional<Bytes> remainder;  // none if NVML showed less than was seen
+  std::vector<Part> processes;
+};
+
+// What a memory held beyond its reserved bytes.
+struct OutsideReport {
+  std::size_t contexts = 0;
+  // Each library of each process at its own peak. None where they could not be seen.
+  std::optional<std::vector<NamedBytes>> libraries;
+  std::optional<NvmlReport> nvml;
+};
+
 inline constexpr std::size_t kTopSites = 20;
 
 struct MemoryReport {
@@ -66,6 +93,32 @@ struct MemoryReport {
   std::vector<NamedBytes> by_module;
   std::vector<NamedBytes> by_range;
   std::vector<HeldBatches> batches;
+
+  std::optional<OutsideReport> outside;
+};
+
+// Bytes are those of the whole tensor, of which a rank may send or get a part.
+struct CollectiveReport {
+  std::string_view operation;
+  std::uint64_t calls = 0;
+  Bytes bytes = 0;
+  std::optional<double> calls_per_step;
+  std::optional<Bytes> bytes_per_step;
+};
+
+struct CommunicatorReport {
+  std::optional<std::uint32_t> size;
+  std::optional<std::uint32_t> rank;
+  std::optional<std::uint32_t> device;
+  std::optional<SourceLocation> where;
+  std::optional<Bytes> buffer_bytes;
+  std::vector<CollectiveReport> collectives;
+};
+
+struct ActivityReport {
+  std::uint32_t device = 0;
+  std::array<WorkTotal, kGpuWorkCount> work = {};
+  std::optional<BusyTimes> times;
 };
 
 enum class ProcessKind : std::uint8_t { main, worker, other };
@@ -82,6 +135,8 @@ struct ProcessReport {
   std::vector<MemoryReport> memory;
   std::optional<ProcessUsage> usage;
   std::array<Traffic, 5> traffic = {};
+  std::vector<CommunicatorReport> communicators;
+  std::vector<ActivityReport> activity;
 };
 
 struct SlotReport {
@@ -171,6 +226,7 @@ struct RunReport {
   Mode mode = Mode::real;
   std::optional<std::uint64_t> steps;
   std::optional<StepSign> steps_from;
+  std::optional<std::uint64_t> stopped_after;  // steps, by `run --steps`
   double seconds = 0;
   std::vector<std::string> command;
   std::string folder;  // that the job was started in
@@ -196,8 +252,26 @@ struct RanksReport {
   std::vector<RankPeak> outliers;  // over a fifth from the median, fullest first
 };
 
+struct Allowance {
+  std::string what;
+  Bytes least = 0;
+  Bytes most = 0;
+};
+
+// Of the GPU with the least room.
+struct Verdict {
+  enum Answer : std::uint8_t { fits, does_not_fit, cannot_tell } answer = cannot_tell;
+  std::string summary;
+  std::vector<std::string> reasons;  // for doubt
+  std::optional<Bytes> headroom;
+  std::optional<Bytes> capacity;
+  std::optional<Bytes> peak_reserved;
+  std::vector<Allowance> allowances;
+};
+
 struct Report {
   RunReport run;
+  std::optional<Verdict> verdict;
   std::vector<Host> hosts;
   std::vector<ProcessReport> processes;
   std::vector<MemoryReport> memory;

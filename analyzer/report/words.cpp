@@ -1,6 +1,7 @@
 #include "analyzer/report/words.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -48,8 +49,58 @@ std::string facts_of(const Report& report) {
 std::string title_of(const MemoryReport& memory, const Report& report) {
   std::string title(name_of(memory.space));
   if (memory.device) title += fmt::format(" {}", *memory.device);
+  // With CUDA_VISIBLE_DEVICES, every rank calls its own GPU 0.
+  const auto has_its_name = [&](const MemoryReport& other) {
+    return other.device == memory.device && other.host == memory.host &&
+           other.gpu_uuid != memory.gpu_uuid;
+  };
+  if (memory.device && std::ranges::any_of(report.memory, has_its_name))
+    title += fmt::format(" ({})", memory.gpu_uuid.substr(0, memory.gpu_uuid.find('-', 4)));
   if (report.hosts.size() > 1) title += " on " + memory.host;
   return title;
+}
+
+std::string title_of(const RankPeak& peak, const Report& report) {
+  return fmt::format("rank {}{}", peak.rank, report.hosts.size() > 1 ? " on " + peak.host : "");
+}
+
+std::string in_words(const RanksReport& ranks, const Report& report) {
+  const std::string count = ranks.missing.empty()
+                                ? std::to_string(ranks.seen)
+                                : fmt::format("{} of {}", ranks.seen, *ranks.world_size);
+  if (ranks.least == ranks.worst.bytes)
+    return fmt::format("{}, each with a {} peak of {}", count, name_of(ranks.space),
+                       human_bytes(ranks.least));
+  return fmt::format("{}; the worst {} peak is {}, of {}; the median {}, the least {}", count,
+                     name_of(ranks.space), human_bytes(ranks.worst.bytes),
+                     title_of(ranks.worst, report), human_bytes(ranks.median),
+                     human_bytes(ranks.least));
+}
+
+std::string in_words(const OutsideReport& outside) {
+  const std::optional<NvmlReport>& nvml = outside.nvml;
+  std::vector<std::string> parts;
+  if (nvml) parts.push_back(human_bytes(nvml->reserved) + " reserved");
+  for (const NamedBytes& library :
+       nvml ? nvml->libraries : outside.libraries.value_or(std::vector<NamedBytes>{}))
+    parts.push_back(fmt::format("{} of {}", human_bytes(library.bytes), library.name));
+  if (!nvml)
+    return parts.empty() ? ""
+                         : fmt::format("Outside PyTorch, at most: {}.", fmt::join(parts, ", "));
+  const std::size_t contexts = std::max(outside.contexts, nvml->processes.size());
+  std::string text =
+      fmt::format("nvidia-smi showed {} for {}: {}", human_bytes(nvml->used),
+                  nvml->is_of_whole_card ? "the whole card" : "the job", fmt::join(parts, ", "));
+  if (!nvml->remainder) return text + ", which is more, as managed memory can be.";
+  text += fmt::format(", and a remainder of {} ({}, loaded kernels, {}).",
+                      human_bytes(*nvml->remainder), counted(contexts, "CUDA context"),
+                      nvml->is_of_whole_card ? "and any other program"
+                      : outside.libraries    ? "the driver's own"
+                                             : "unseen libraries");
+  if (nvml->card_used - nvml->used >= 256 * kMiB)
+    text += fmt::format(" Another {} of the card was not the job's.",
+                        human_bytes(nvml->card_used - nvml->used));
+  return text;
 }
 
 std::string title_of(const LoaderReport& loader, const RunReport& run, std::size_t longest) {

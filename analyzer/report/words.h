@@ -16,6 +16,12 @@ std::string in_words(const MomentReport& moment, const RunReport& run);
 std::string facts_of(const Report& report);
 // "device 0 on node7"
 std::string title_of(const MemoryReport& memory, const Report& report);
+// "8, each with a device peak of 1.2 GiB"
+std::string in_words(const RanksReport& ranks, const Report& report);
+// "rank 3 on node7"
+std::string title_of(const RankPeak& peak, const Report& report);
+// "nvidia-smi would show 9.1 GiB: ...". Empty if nothing is known.
+std::string in_words(const OutsideReport& outside);
 // "Scans at train.py:54 on rank 1"
 std::string title_of(const LoaderReport& loader, const RunReport& run,
                      std::size_t longest = kLongestPath);

@@ -83,6 +83,17 @@ void add_conclusions(Catalog& catalog, const Job& job, const Report& report, Lan
   catalog.is_complete = report.run.complete || is_import;
   catalog.events = report.events;
   catalog.summary = summarise(report);
+  if (report.verdict)
+    catalog.caveats.push_back(printable("Verdict: " + report.verdict->summary + "."));
+  if (report.ranks)
+    catalog.caveats.push_back(printable("Ranks: " + in_words(*report.ranks, report) + "."));
+  const auto fullest = std::ranges::max_element(report.memory, {}, [](const MemoryReport& memory) {
+    return std::pair(memory.space == Space::device, memory.peaks.reserved);
+  });
+  if (fullest != report.memory.end() && fullest->outside) {
+    if (const std::string text = in_words(*fullest->outside); !text.empty())
+      catalog.caveats.push_back(printable(title_of(*fullest, report) + ": " + text));
+  }
   for (const std::string& caveat : report.run.caveats) catalog.caveats.push_back(printable(caveat));
   for (const Failure& failure : job.failures) {
     const auto [whole, part] = catalog.origins[index(failure.accounts[kProcess])].tracks;

@@ -87,7 +87,7 @@ void add_host(Catalog& catalog, const Job& job, HostId id, const std::vector<Hos
   const HostSample& fullest = *std::ranges::max_element(samples, {}, &HostSample::total);
   Track track = {.name = "processes",
                  .host = id,
-                 .capacity = host.cgroup_limit ? host.cgroup_limit : host.memory_total,
+                 .capacity = host.limit(),
                  .peak = fullest.total(),
                  .peak_reserved = fullest.total(),
                  .peak_time = fullest.time};

@@ -37,7 +37,8 @@ class BatchShapes {
     if (life.context.phase == Phase::setup) {
       return loaders_.empty() && !sliced_.contains(place) &&
              (life.purpose == Purpose::model_input ||
-              (life.purpose == Purpose::unknown && life.saved_from != 0));
+              ((life.purpose == Purpose::unknown || life.purpose == Purpose::dataset) &&
+               life.saved_from != 0));
     }
     switch (life.purpose) {
       case Purpose::backward_temporary:

@@ -89,8 +89,8 @@ void add_gathered_weights(Scenario& scenario, ProcessId process) {
       if (bytes != 0 && from != 0) scenario.add(model, model.space, bytes, from - 0.5, until);
     };
     const Position begin = scenario.lives[pass.first].born;
-    hold(Purpose::parameter, units.rest, begin, pass.end);
-    hold(Purpose::parameter, units.largest_layer, begin, pass.end);
+    hold(Purpose::gathered_parameter, units.rest, begin, pass.end);
+    hold(Purpose::gathered_parameter, units.largest_layer, begin, pass.end);
     // The forward pass gathers the next layer on a stream of its own, which has its own cache.
     const Position turn = pass.backward != 0 ? pass.backward - 0.75 : pass.end;
     hold(Purpose::communication, units.rest, begin, begin - 0.25, kGathering);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analyzer/report/post_mortem.h"
+
 namespace pinscope::analyzer {
 namespace {
 
@@ -35,19 +37,6 @@ Bytes peak_of_sum(std::vector<std::pair<Position, std::int64_t>> changes) {
   std::int64_t peak = 0;
   for (const auto& [position, change] : changes) peak = std::max(peak, now += change);
   return peak;
-}
-
-bool is_fatal(const Job& job, const Failure& failure) {
-  const Process& process = job[failure.moment.process];
-  const std::optional<StepSign> sign = process.steps.best_sign();
-  const bool ended_well = job.run.end && job.run.end->exit_code == 0U;
-  if (sign && process.steps[*sign] > failure.moment.steps[*sign]) return false;
-  // Without steps to go by: a library that tries a large workspace first goes on to take a smaller.
-  return !ended_well || sign ||
-         std::ranges::none_of(job.history.blocks, [&](const BlockLife& life) {
-           return life.born > failure.tick && life.accounts == failure.accounts &&
-                  life.requested >= failure.requested;
-         });
 }
 
 Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memories) {

@@ -76,7 +76,4 @@ struct Scenario {
 // The most that a sum reaches, given where it changes and by how much.
 Bytes peak_of_sum(std::vector<std::pair<Position, std::int64_t>> changes);
 
-// Whether the process made no more steps after it.
-bool is_fatal(const Job& job, const Failure& failure);
-
 }  // namespace pinscope::analyzer

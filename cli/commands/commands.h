@@ -15,7 +15,11 @@ struct RunOptions {
   bool force = false;
   std::optional<std::string> dry_run;  // empty for the default GPU
   std::optional<unsigned> gpus;
+  std::optional<unsigned> world_size;
+  std::optional<unsigned> steps;
   std::optional<bool> native_stacks;
+  bool gpu_activity = false;
+  bool no_cupti = false;
   bool quiet = false;
 };
 int run_command(const RunOptions& options);

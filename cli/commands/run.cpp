@@ -14,11 +14,18 @@ int run_command(const RunOptions& options) {
     throw UserError("no command to run; for example: pinscope run -- python train.py");
   }
   if (options.gpus && !options.dry_run) throw UserError("--gpus is for --dry-run");
-  JobRequest request = {.command = options.command, .native_stacks = options.native_stacks};
+  if (options.world_size && !options.dry_run) throw UserError("--world-size is for --dry-run");
+  if (options.gpu_activity && options.dry_run)
+    throw UserError("--gpu-activity needs a real GPU: a dry run runs no kernel");
+  if (options.gpu_activity && options.no_cupti)
+    throw UserError("--gpu-activity needs CUPTI, which --no-cupti turns off");
+  JobRequest request = {
+      .command = options.command,
+      .tracing = {options.native_stacks, !options.no_cupti, options.gpu_activity, options.steps}};
   if (options.dry_run) {
     request.dry_run = {
         options.dry_run->empty() ? gpu_models().front() : parse_gpu(*options.dry_run),
-        options.gpus.value_or(1)};
+        options.gpus.value_or(1), options.world_size};
   }
   // All that can be refused is refused before an earlier trace is replaced.
   if (const auto problem = why_not_runnable(options.command.front())) throw UserError(*problem);

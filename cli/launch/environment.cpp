@@ -42,6 +42,16 @@ class Variables {
   std::map<std::string, std::string> values_;
 };
 
+// As torchrun would start it. Nothing listens at that address.
+void pose_as_rank_0(const DryRun& dry_run, Variables& variables) {
+  for (const char* name : {"PINSCOPE_DRY_RUN_WORLD_SIZE", "WORLD_SIZE"})
+    variables.set(name, std::to_string(*dry_run.world_size));
+  for (const char* name : {"RANK", "LOCAL_RANK", "GROUP_RANK"}) variables.set(name, "0");
+  variables.set("LOCAL_WORLD_SIZE", std::to_string(std::min(dry_run.gpus, *dry_run.world_size)));
+  variables.set("MASTER_ADDR", "127.0.0.1");
+  variables.set("MASTER_PORT", "29500");
+}
+
 }  // namespace
 
 GpuModel parse_gpu(const std::string& text) {
@@ -89,7 +99,7 @@ fs::path dry_run_notes_path(const fs::path& trace) {
 
 std::map<std::string, std::string> job_environment(const fs::path& trace,
                                                    const std::optional<DryRun>& dry_run,
-                                                   std::optional<bool> native_stacks) {
+                                                   const Tracing& tracing) {
   const fs::path libraries = library_folder();
   Variables variables;
   if (dry_run) {
@@ -105,11 +115,18 @@ std::map<std::string, std::string> job_environment(const fs::path& trace,
     // Kernels that take no time would leave nonsense in the compilers' own tuning caches.
     variables.set("TORCHINDUCTOR_CACHE_DIR", format::cache_folder() / "dry-run/inductor");
     variables.set("TRITON_CACHE_DIR", format::cache_folder() / "dry-run/triton");
+    variables.set("PINSCOPE_PYTHON_HOOKS",
+                  "_pinscope_dry_run.lone_rank _pinscope_dry_run.object_collectives");
+    if (dry_run->world_size) pose_as_rank_0(*dry_run, variables);
   }
   variables.preload(libraries / kTracer);
   variables.prepend("PYTHONPATH", libraries / "python/startup");
   variables.set("PINSCOPE_TRACE", fs::absolute(trace));
-  if (native_stacks) variables.set("PINSCOPE_NATIVE_STACKS", *native_stacks ? "1" : "0");
+  if (tracing.native_stacks)
+    variables.set("PINSCOPE_NATIVE_STACKS", *tracing.native_stacks ? "1" : "0");
+  if (!tracing.cupti) variables.set("PINSCOPE_CUPTI", "off");
+  if (tracing.gpu_activity) variables.set("PINSCOPE_CUPTI", "activity");
+  if (tracing.steps) variables.set("PINSCOPE_STEPS", std::to_string(*tracing.steps));
   return variables.take();
 }
 

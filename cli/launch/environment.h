@@ -14,6 +14,14 @@ namespace pinscope::cli {
 struct DryRun {
   GpuModel gpu;
   unsigned gpus = 1;
+  std::optional<unsigned> world_size;  // that one rank stands for
+};
+
+struct Tracing {
+  std::optional<bool> native_stacks;
+  bool cupti = true;
+  bool gpu_activity = false;
+  std::optional<unsigned> steps;  // after which the job is stopped
 };
 
 // A card's name, or a size for a card like the default one. Throws UserError.
@@ -28,6 +36,6 @@ std::filesystem::path dry_run_notes_path(const std::filesystem::path& trace);
 // The variables to set. The job's own preloads and paths stay, after pinscope's.
 std::map<std::string, std::string> job_environment(const std::filesystem::path& trace,
                                                    const std::optional<DryRun>& dry_run,
-                                                   std::optional<bool> native_stacks);
+                                                   const Tracing& tracing);
 
 }  // namespace pinscope::cli

@@ -15,10 +15,14 @@ namespace pinscope::cli {
 namespace fs = std::filesystem;
 namespace {
 
+bool are_gpus_hidden() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return visible != nullptr && (*visible == '\0' || *visible == '-');
+}
+
 // Those that the job can use, by the driver's device files and not by starting CUDA.
 unsigned count_gpus(const JobRequest& request) {
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (visible != nullptr && (*visible == '\0' || *visible == '-')) return 0;
+  if (are_gpus_hidden()) return 0;
   if (request.dry_run) return request.dry_run->gpus;
   unsigned count = 0;
   for (int number = 0; number < 64; ++number) {
@@ -33,6 +37,9 @@ void describe_run(LauncherStream& stream, const JobRequest& request) {
   stream.write(format::Property{"mode", request.dry_run ? "dry-run" : "real"});
   stream.write(format::Property{"cwd", fs::current_path(error).string()});
   if (request.dry_run) stream.write(format::Property{"gpu", request.dry_run->gpu.key});
+  if (request.dry_run && request.dry_run->world_size)
+    stream.write(format::Property{"world_size", std::to_string(*request.dry_run->world_size)});
+  if (request.shared) stream.file().set_clock_correction(clock_correction_us(request.trace));
   stream.write(format::Property{"gpus", std::to_string(count_gpus(request))});
   if (request.shared && request.shared->task) {
     stream.write(format::Property{"task", std::to_string(*request.shared->task)});
@@ -70,10 +77,9 @@ class DryRunNotes {
 
 Outcome watch(const JobRequest& request, LauncherStream& stream) {
   DryRunNotes notes(dry_run_notes_path(request.trace));
-  JobProcess job(request.command,
-                 job_environment(request.trace, request.dry_run, request.native_stacks),
+  JobProcess job(request.command, job_environment(request.trace, request.dry_run, request.tracing),
                  request.log);
-  Sampler sampler(job.pid(), stream);
+  Sampler sampler(job.pid(), stream, !request.dry_run && !are_gpus_hidden());
   for (std::optional<Outcome> outcome;;) {
     const std::chrono::microseconds rest = sampler.sample();
     if (request.dry_run) notes.copy_new_ones(stream);

@@ -11,7 +11,7 @@ struct JobRequest {
   std::vector<std::string> command;
   std::filesystem::path trace;
   std::optional<DryRun> dry_run;
-  std::optional<bool> native_stacks;  // by default, only for a program without Python
+  Tracing tracing;
   std::optional<SharedRun> shared;
   std::filesystem::path log;  // takes the job's output, if it is not to be shown
 };

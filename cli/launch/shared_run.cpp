@@ -1,6 +1,8 @@
 #include "cli/launch/shared_run.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -117,6 +119,25 @@ fs::path join_trace(const fs::path& folder, const SharedRun& run, bool replace) 
   }
   format::write_marker(part);
   return part;
+}
+
+std::int64_t clock_correction_us(const fs::path& folder) {
+  using std::chrono::system_clock;
+  // A file's time is up to a tick of the kernel old.
+  constexpr std::int64_t kTickUs = 10'000;
+  const auto now_us = [] {
+    return std::chrono::floor<std::chrono::microseconds>(system_clock::now().time_since_epoch())
+        .count();
+  };
+  const std::int64_t before = now_us();
+  struct stat status = {};
+  if (utimensat(AT_FDCWD, folder.c_str(), nullptr, 0) != 0 || stat(folder.c_str(), &status) != 0)
+    return 0;
+  const std::int64_t after = now_us();
+  const std::int64_t stamp = status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000;
+  // Some file systems keep only whole seconds.
+  const std::int64_t slack = status.st_mtim.tv_nsec == 0 ? 2'000'000 : kTickUs;
+  return stamp >= before - slack && stamp <= after + kTickUs ? 0 : stamp - (before + after) / 2;
 }
 
 bool finish_part(const fs::path& part) {

@@ -28,4 +28,8 @@ std::filesystem::path join_trace(const std::filesystem::path& folder, const Shar
 // waited for, as each may have been given a folder of its own.
 bool finish_part(const std::filesystem::path& part);
 
+// What to add to this host's wall clock to get that of the file system with `folder`, which on a
+// network is its server's, and so the same for all hosts. 0 if they agree, or it cannot be told.
+std::int64_t clock_correction_us(const std::filesystem::path& folder);
+
 }  // namespace pinscope::cli

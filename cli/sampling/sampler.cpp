@@ -30,13 +30,15 @@ std::optional<std::uint32_t> count_entries(const std::string& folder) {
 
 }  // namespace
 
-Sampler::Sampler(std::uint32_t job_pid, LauncherStream& stream)
+Sampler::Sampler(std::uint32_t job_pid, LauncherStream& stream, bool with_gpus)
     : stream_(stream),
       job_pid_(job_pid),
       tree_(job_pid),
       memberships_(read_text("/proc/self/cgroup")),
       cgroup_(memberships_, read_text("/proc/self/mountinfo")),
-      started_us_(format::monotonic_us()) {}
+      started_us_(format::monotonic_us()) {
+  if (with_gpus) gpus_.emplace();
+}
 
 std::chrono::microseconds Sampler::sample() {
   const std::uint64_t now_us = format::monotonic_us();
@@ -46,6 +48,8 @@ std::chrono::microseconds Sampler::sample() {
   const bool with_page_walk = now_us >= next_page_walk_us_;
   for (const auto& [pid, status] : tree_.members()) sample_process(pid, status, with_page_walk);
   sample_host();
+  if (gpus_)
+    gpus_->sample(stream_, [&](std::uint32_t pid) { return tree_.members().contains(pid); });
 
   const std::uint64_t rest_us = (cpu_time_us() - cpu_before) * kRestPerWork;
   if (with_page_walk) next_page_walk_us_ = now_us + rest_us;

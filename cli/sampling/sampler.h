@@ -5,13 +5,14 @@
 
 #include "cli/launch/launcher_stream.h"
 #include "cli/sampling/cgroup.h"
+#include "cli/sampling/gpu_sampler.h"
 #include "cli/sampling/process_tree.h"
 
 namespace pinscope::cli {
 
 class Sampler {
  public:
-  Sampler(std::uint32_t job_pid, LauncherStream& stream);
+  Sampler(std::uint32_t job_pid, LauncherStream& stream, bool with_gpus);
 
   // Takes one round of samples, and returns how long to wait before the next.
   std::chrono::microseconds sample();
@@ -25,6 +26,7 @@ class Sampler {
   ProcessTree tree_;
   std::string memberships_;
   MemoryCgroup cgroup_;
+  std::optional<GpuSampler> gpus_;
   std::uint64_t started_us_;
   std::uint64_t next_page_walk_us_ = 0;
 };

@@ -35,7 +35,11 @@ std::string detail_of(const MemoryReport& memory, Role role) {
     add("cuBLAS", of(Purpose::library_workspace));
   } else if (role == Role::parameters) {
     add("with buffers", of(Purpose::buffer));
+    add("replicas", of(Purpose::replica));
+  } else if (role == Role::communication) {
+    add("gathered weights", of(Purpose::gathered_parameter));
   } else if (role == Role::other) {
+    add("data set", of(Purpose::dataset));
     add("outside PyTorch", of(Purpose::outside_allocator));
   } else if (role == Role::batches) {
     std::size_t slots = 0;
@@ -138,6 +142,8 @@ void print_memory(Page& page, const ReportView& view, const MemoryReport& memory
   if (is_minor) return;
   print_roles(page, view, memory);
   print_lines(page, view, memory, is_main ? 5 : 2);
+  if (const std::string outside = memory.outside ? in_words(*memory.outside) : ""; !outside.empty())
+    page.paragraph("  ", outside);
 }
 
 }  // namespace
@@ -146,7 +152,9 @@ void print_memories(Page& page, const ReportView& view) {
   std::vector<const MemoryReport*> used;
   std::vector<std::string> unused;
   for (const MemoryReport& memory : view.report.memory) {
-    if (memory.peaks.reserved != 0 || memory.blocks_are_unseen) used.push_back(&memory);
+    const bool has_outside = memory.outside && !in_words(*memory.outside).empty();
+    if (memory.peaks.reserved != 0 || memory.blocks_are_unseen || has_outside)
+      used.push_back(&memory);
   }
   // Of several GPUs or hosts, the fullest is shown in full.
   std::ranges::stable_sort(used, [](const MemoryReport* a, const MemoryReport* b) {

@@ -28,9 +28,17 @@ void print_heading(Page& page, const ReportView& view) {
   page.line(row);
 }
 
+void print_verdict(Page& page, const ReportView& view) {
+  constexpr std::array kStyles = {Style::good, Style::error, Style::warning};
+  const std::optional<analyzer::Verdict>& verdict = view.report.verdict;
+  if (!verdict) return;
+  page.blank_line();
+  page.paragraph({"verdict  ", Style::bold}, {verdict->summary, kStyles[verdict->answer]});
+}
+
 // Of its limit; 0 if that is not known.
 double fullness_of(const analyzer::Host& host) {
-  const analyzer::Bytes limit = host.cgroup_limit.value_or(host.memory_total.value_or(0));
+  const analyzer::Bytes limit = host.limit().value_or(0);
   return limit == 0 ? 0
                     : static_cast<double>(host.peak_pss.value_or(0)) / static_cast<double>(limit);
 }
@@ -45,7 +53,7 @@ void print_hosts(Page& page, const ReportView& view) {
   for (const analyzer::Host& host : std::span(hosts).first(shown)) {
     std::string text =
         fmt::format("all processes peaked at {} (PSS, sampled)", human_bytes(*host.peak_pss));
-    if (host.cgroup_limit) {
+    if (host.cgroup_limit && host.cgroup_limit == host.limit()) {
       text += fmt::format(", under a limit of {}", human_bytes(*host.cgroup_limit));
     } else if (host.memory_total) {
       text += fmt::format(" of {}", human_bytes(*host.memory_total));
@@ -73,21 +81,8 @@ void print_hosts(Page& page, const ReportView& view) {
 void print_ranks(Page& page, const ReportView& view) {
   if (!view.report.ranks) return;
   const analyzer::RanksReport& ranks = *view.report.ranks;
-  const auto name_of_rank = [&](const analyzer::RankPeak& peak) {
-    return fmt::format("rank {}{}", peak.rank,
-                       view.report.hosts.size() > 1 ? " on " + peak.host : "");
-  };
-  std::string text = ranks.missing.empty() ? std::to_string(ranks.seen)
-                                           : fmt::format("{} of {}", ranks.seen, *ranks.world_size);
-  text += ranks.least == ranks.worst.bytes
-              ? fmt::format(", each with a {} peak of {}", name_of(ranks.space),
-                            human_bytes(ranks.least))
-              : fmt::format("; the worst {} peak is {}, of {}; the median {}, the least {}",
-                            name_of(ranks.space), human_bytes(ranks.worst.bytes),
-                            name_of_rank(ranks.worst), human_bytes(ranks.median),
-                            human_bytes(ranks.least));
   page.blank_line();
-  page.paragraph({"ranks  ", Style::bold}, text);
+  page.paragraph({"ranks  ", Style::bold}, in_words(ranks, view.report));
   std::vector<Row> rows;
   for (const analyzer::RankPeak& peak : ranks.outliers) {
     if (rows.size() == view.limit(4)) {
@@ -97,7 +92,7 @@ void print_ranks(Page& page, const ReportView& view) {
     }
     rows.push_back(
         {fmt::format("{:>10}", human_bytes(peak.bytes)),
-         name_of_rank(peak),
+         title_of(peak, view.report),
          {analyzer::signed_bytes(ranks.median, peak.bytes) + " from the median", Style::dim}});
   }
   page.table(rows, "rll");
@@ -160,9 +155,12 @@ std::string ReportView::location(const analyzer::SourceLocation& where) const {
 
 void print_report(Page& page, const ReportView& view) {
   print_heading(page, view);
+  print_verdict(page, view);
   print_ranks(page, view);
   print_memories(page, view);
   print_loaders(page, view);
+  print_activity(page, view);
+  print_communicators(page, view);
   print_autograd(page, view);
   print_hosts(page, view);
   if (view.shows_everything && view.report.run.mode != analyzer::Mode::import)

@@ -94,8 +94,7 @@ void print_present_rest(Page& page, const analyzer::Report& report) {
     page.paragraph({"loader  ", Style::bold}, facts_of(*busiest));
   const auto host = std::ranges::max_element(report.hosts, {}, &analyzer::Host::last_pss);
   if (host != report.hosts.end() && host->last_pss) {
-    const std::optional<analyzer::Bytes> limit =
-        host->cgroup_limit ? host->cgroup_limit : host->memory_total;
+    const std::optional<analyzer::Bytes> limit = host->limit();
     page.paragraph(
         {report.hosts.size() > 1 ? host->name + "  " : "host  ", Style::bold},
         fmt::format("all processes hold {} (PSS, sampled), peak {}{}", human_bytes(*host->last_pss),

@@ -40,9 +40,7 @@ int answer_attribute(std::int64_t capacity, std::int64_t* count, void* elements,
 }
 
 int no_workspace(std::size_t* bytes) {
-  note_allowance(
-      "cuDNN's workspaces are taken to be empty. A real convolution may briefly need as much again "
-      "as its input and output, or more with cudnn.benchmark.");
+  note_workspace("cuDNN");
   return answer<int>(bytes, 0);
 }
 
@@ -108,6 +106,15 @@ int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(void*, int, int, void*,
   return no_workspace(bytes);
 }
 
+int cudnnGetCTCLossWorkspaceSize(void*, void*, void*, void*, void*, void*, int, void*,
+                                 std::size_t* bytes) {
+  return no_workspace(bytes);
+}
+
+int cudnnGetCTCLossWorkspaceSize_v8(void*, int, void*, void*, void*, std::size_t* bytes) {
+  return no_workspace(bytes);
+}
+
 }  // extern "C"
 
 PINSCOPE_NO_EFFECT(cudnnBackendSetAttribute)
@@ -115,12 +122,17 @@ PINSCOPE_NO_EFFECT(cudnnBackendFinalize)
 PINSCOPE_NO_EFFECT(cudnnBackendDestroyDescriptor)
 PINSCOPE_COMPUTES(cudnnBackendExecute)
 
-PINSCOPE_MAKES_HANDLE(cudnnCreateTensorDescriptor)
-PINSCOPE_NO_EFFECT(cudnnSetTensorNdDescriptor)
-PINSCOPE_NO_EFFECT(cudnnDestroyTensorDescriptor)
 PINSCOPE_COMPUTES(cudnnBatchNormalizationForwardTrainingEx)
 PINSCOPE_COMPUTES(cudnnBatchNormalizationForwardInference)
 PINSCOPE_COMPUTES(cudnnBatchNormalizationBackwardEx)
+
+PINSCOPE_MAKES_HANDLE(cudnnCreateCTCLossDescriptor)
+PINSCOPE_NO_EFFECT(cudnnSetCTCLossDescriptorEx)
+PINSCOPE_NO_EFFECT(cudnnSetCTCLossDescriptor_v8)
+PINSCOPE_NO_EFFECT(cudnnSetCTCLossDescriptor_v9)
+PINSCOPE_NO_EFFECT(cudnnDestroyCTCLossDescriptor)
+PINSCOPE_COMPUTES(cudnnCTCLoss)
+PINSCOPE_COMPUTES(cudnnCTCLoss_v8)
 
 // grid_sample and affine_grid.
 PINSCOPE_MAKES_HANDLE(cudnnCreateSpatialTransformerDescriptor)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <string_view>
 #include <utility>
 
@@ -10,7 +11,6 @@
 #include "dryrun/api/refusal.h"
 #include "dryrun/api/status.h"
 #include "dryrun/model/contexts.h"
-#include "dryrun/model/notes.h"
 #include "dryrun/model/rendezvous.h"
 
 using namespace pinscope::dryrun;
@@ -24,6 +24,8 @@ struct UniqueId {
 };
 
 constexpr int kNoColor = -1;
+
+std::atomic<int> size_of_lone_split = 0;
 
 std::uint64_t random_id() {
   std::uint64_t id = 0;
@@ -39,9 +41,6 @@ int create(Communicator** communicator, const Communicator& value) {
   if (communicator == nullptr || value.rank < 0 || value.rank >= value.ranks) {
     return kNcclInvalidArgument;
   }
-  note_allowance(
-      "NCCL's own buffers are not counted: allow a few hundred MiB on each GPU for each process "
-      "group.");
   return answer<int>(communicator, new Communicator(value));
 }
 
@@ -79,9 +78,16 @@ int ncclCommInitAll(Communicator** communicators, int ranks, const int* devices)
   return 0;
 }
 
+// For a rank that stands for its world, and has no peers to ask.
+void pinscope_dry_run_expect_split(int ranks) { size_of_lone_split = ranks; }
+
 // Only the peers can tell how large the new group is.
 int ncclCommSplit(Communicator* parent, int color, int key, Communicator** communicator) {
   const std::uint64_t meeting = derived_id(parent->id, ++parent->splits);
+  if (const int ranks = size_of_lone_split; ranks != 0) {
+    if (color == kNoColor) return answer<int>(communicator, nullptr);
+    return create(communicator, {meeting, ranks, 0, parent->device});
+  }
   const auto choices = exchange_choices(meeting, parent->ranks, {color, key, parent->rank});
   if (!choices) return refuse("ncclCommSplit with ranks that are not here", kNcclInvalidUsage);
   if (color == kNoColor) return answer<int>(communicator, nullptr);

@@ -24,8 +24,8 @@ SOURCES = {
     "cupti": (r"libcupti\.so\.\d+", r"cupti[A-Z]\w+"),
     "cufft": (r"libcufft\.so\.\d+", r"cufft(?!Get(Version|Property))[A-Z]\w+"),
     "curand": (r"libcurand\.so\.\d+", r"curandCreateGenerator"),
-    "cusolver": (r"libcusolver(Mg)?\.so\.\d+", r"cusolver(Dn|Sp|Rf|Mg)Create"),
-    "cusparse": (r"libcusparse(Lt)?\.so\.\d+", r"cusparse(Create|LtInit)"),
+    "cusolver": (r"libcusolver(Mg)?\.so\.\d+", r"cusolver(Dn\w+|(Sp|Rf|Mg)Create)"),
+    "cusparse": (r"libcusparse(Lt)?\.so\.\d+", r"cusparse(LtInit|(?!Lt)[A-Z]\w+)"),
     "cufile": (r"libcufile\.so\.\d+", r"cuFile[A-Z]\w+"),
     "nvshmem": (r"libnvshmem_host\.so\.\d+", r"nvshmem(id_hostlib_init_attr|x_get_uniqueid)"),
 }
@@ -33,8 +33,8 @@ SOURCES = {
 # The real library answers these on the host, and its answer is the one that the job must see.
 LEFT_TO_THE_LIBRARY = re.compile(
     r"cudaRuntimeGetVersion|cudaCreateChannelDesc"
-    r"|(cublas|cublasLt|cudnn|nccl)Get(Version|CudartVersion|Property|MaxDeviceVersion"
-    r"|Status(Name|String)|(Last)?ErrorString)"
+    r"|(cublas|cublasLt|cudnn|cusparse|nccl)Get(Version|CudartVersion|Property|MaxDeviceVersion"
+    r"|ErrorName|Status(Name|String)|(Last)?ErrorString)"
 )
 
 

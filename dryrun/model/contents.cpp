@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dryrun/model/calling_operator.h"
@@ -19,6 +20,7 @@ namespace pinscope::dryrun {
 namespace {
 
 thread_local std::optional<Guess> last_result;
+thread_local bool next_read_is_float = false;
 
 bool on_device(const void* pointer) { return is_device_address(address_of(pointer)); }
 
@@ -44,15 +46,30 @@ void zero_resident_pages(std::span<std::byte> memory) {
   }
 }
 
-void note_invented_read(const char* value) {
+format::Invention kind_of_read(std::string_view name, bool is_float) {
+  using format::Invention;
+  if (name == "bool" || name == "equal" || name == "allclose") return Invention::boolean;
+  if (name == "item" || name == "_local_scalar_dense")
+    return is_float ? Invention::float_scalar : Invention::integer_scalar;
+  if (name.empty() || name == "to" || name == "copy_" || name == "_to_copy")
+    return Invention::values;
+  // A solver reads its status. The exponential also reads norms, by which it picks its work.
+  const bool only_checks = (name.starts_with("linalg_") && name != "linalg_matrix_exp") ||
+                           name.starts_with("_linalg_") || name.starts_with("_assert") ||
+                           name.starts_with("cholesky") || name == "inverse" || name == "svd" ||
+                           name == "multinomial" || name == "normal";
+  return only_checks ? Invention::error_check : Invention::operator_size;
+}
+
+void note_invented_read(const char* value, Address source, bool is_float) {
   const auto [name, is_offloading] = calling_operator();
   if (is_offloading) return;
-  const std::string reader = name.empty() ? "the job" : name + "()";
-  note_invented("Values that " + reader + " read back from the GPU were made up (" + value +
-                "), so sizes and branches that depend on them may differ in a real run.");
+  const std::string reader = name.empty() ? "a copy" : name + "()";
+  note_made_up_read(kind_of_read(name, is_float), reader.c_str(), value, source);
 }
 
 void copy_to_host(std::span<std::byte> to, Address from) {
+  const bool is_float = std::exchange(next_read_is_float, false);
   if (to.size() <= KnownBytes::kMaxWrite) {
     std::ranges::fill(to, std::byte{0});
   } else {
@@ -61,7 +78,7 @@ void copy_to_host(std::span<std::byte> to, Address from) {
   if (Guarded<KnownBytes>()->read(from, to) == to.size()) return;
   const bool guessed = last_result && last_result->bytes == to.size();
   if (guessed) std::memcpy(to.data(), &last_result->value, to.size());
-  note_invented_read(guessed ? last_result->description : "zero");
+  note_invented_read(guessed ? last_result->description : "zero", from, is_float);
 }
 
 }  // namespace
@@ -100,6 +117,8 @@ bool read_known_bytes(const void* start, std::span<std::byte> values) {
 void forget_bytes(const void* start, std::size_t bytes) {
   Guarded<KnownBytes>()->forget(address_of(start), bytes);
 }
+
+void expect_scalar_read(bool is_float) { next_read_is_float = is_float; }
 
 void run_kernel(const std::optional<Guess>& result) {
   use_current_device();

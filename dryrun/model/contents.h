@@ -19,6 +19,9 @@ void fill_bytes(void* start, int value, std::size_t bytes);
 bool read_known_bytes(const void* start, std::span<std::byte> values);
 void forget_bytes(const void* start, std::size_t bytes);
 
+// Says what this thread's next copy to the host is.
+void expect_scalar_read(bool is_float);
+
 void run_kernel(const std::optional<Guess>& result = std::nullopt);
 
 }  // namespace pinscope::dryrun

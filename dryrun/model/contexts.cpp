@@ -1,9 +1,9 @@
 #include "dryrun/model/contexts.h"
 
+#include <atomic>
 #include <set>
 
 #include "dryrun/model/guarded.h"
-#include "dryrun/model/notes.h"
 
 namespace pinscope::dryrun {
 namespace {
@@ -12,6 +12,7 @@ struct Contexts {
   std::set<int> devices;
 };
 
+std::atomic<void (*)(int)> context_observer = nullptr;
 thread_local int thread_device = 0;
 thread_local bool thread_has_context = false;
 
@@ -39,10 +40,10 @@ int use_current_device() {
 
 void create_context(int device) {
   if (!Guarded<Contexts>()->devices.insert(device).second) return;
-  note_allowance(
-      "The CUDA context and loaded kernels are not counted: allow 0.3 to 1 GiB more for each "
-      "process on a GPU.");
+  if (void (*tell)(int) = context_observer) tell(device);
 }
+
+void observe_contexts(void (*observer)(int device)) { context_observer = observer; }
 
 bool has_context(int device) { return Guarded<Contexts>()->devices.contains(device); }
 

@@ -16,4 +16,7 @@ int use_current_device();
 void create_context(int device);
 bool has_context(int device);
 
+// It is called for each new context, in the thread that makes it.
+void observe_contexts(void (*observer)(int device));
+
 }  // namespace pinscope::dryrun

@@ -1,8 +1,10 @@
 #include "dryrun/model/notes.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <set>
 #include <string>
@@ -34,6 +36,21 @@ bool note(std::string_view kind, std::string_view sentence) {
   return true;
 }
 
+using TellTracer = void (*)(int, const char*, const char*, std::uint64_t, std::uint64_t);
+
+void note_made_up(format::Invention invention, const char* subject, const char* value,
+                  Address address, std::size_t bytes) {
+  static std::atomic<void*> tracer = nullptr;
+  if (tracer == nullptr) tracer = dlsym(RTLD_DEFAULT, "pinscope_made_up");
+  if (tracer != nullptr) {
+    reinterpret_cast<TellTracer>(tracer.load())(static_cast<int>(invention), subject, value,
+                                                address, bytes);
+  } else {
+    note(invention < format::Invention::workspace ? "invented" : "allowance",
+         std::string(subject) + ": " + value);
+  }
+}
+
 }  // namespace
 
 void note_unsupported(std::string_view call) {
@@ -43,7 +60,18 @@ void note_unsupported(std::string_view call) {
   }
 }
 
-void note_invented(std::string_view sentence) { note("invented", sentence); }
+void note_made_up_read(format::Invention invention, const char* reader, const char* value,
+                       Address source) {
+  note_made_up(invention, reader, value, source, 0);
+}
+
+void note_workspace(const char* library) {
+  note_made_up(format::Invention::workspace, library, "no workspace", 0, 0);
+}
+
+void note_estimated_buffer(const char* what, std::size_t bytes) {
+  note_made_up(format::Invention::buffer, what, "an estimate", 0, bytes);
+}
 
 void note_allowance(std::string_view sentence) { note("allowance", sentence); }
 

@@ -3,11 +3,20 @@
 
 #include <string_view>
 
+#include "dryrun/model/address_space.h"
+#include "format/records.h"
+
 namespace pinscope::dryrun {
 
 // Also writes a line to standard error, the first time.
 void note_unsupported(std::string_view call);
-void note_invented(std::string_view sentence);
 void note_allowance(std::string_view sentence);
+
+// These go to the tracer where there is one, which adds the job's line.
+void note_made_up_read(format::Invention invention, const char* reader, const char* value,
+                       Address source);
+// A library's scratch memory: empty, or `bytes` by a formula.
+void note_workspace(const char* library);
+void note_estimated_buffer(const char* what, std::size_t bytes);
 
 }  // namespace pinscope::dryrun

@@ -76,8 +76,7 @@ def test_an_unsupported_call_fails_by_name_once_with_the_status_of_its_library()
         "cudaMalloc3D": 801,
         "cuArrayCreate_v2": 801,
         "cublasSsyrk_v2": 15,
-        "cudnnCTCLoss": 3000,
-        "cufftXtExec": 16,
+        "cusparseSpGEMM_copy": 10,
         "ncclCommShrink": 5,
     }
     assert run.result["refusals"] == {"statuses": statuses, "last_error": 801}

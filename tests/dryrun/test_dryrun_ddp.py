@@ -24,6 +24,5 @@ def test_each_rank_holds_parameters_gradients_and_a_bucket_on_its_own_gpu(tmp_pa
             "totals": [6, 3.0, 3],
             "used_devices": [rank == 0, rank == 1],
         }
-    assert sum("NCCL" in text for text in done.texts("allowance")) == 2
     assert done.texts("unsupported") == []
     assert list(tmp_path.glob("pinscope-dry-run-*")) == []

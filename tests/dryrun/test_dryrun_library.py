@@ -34,14 +34,17 @@ def test_it_needs_only_glibc_and_has_no_search_path():
     assert "PATH)" not in dynamic
 
 
-def test_it_exports_only_cuda_names_and_its_pinned_total():
+def test_it_exports_only_cuda_names_and_three_more():
     exported = symbols(LIBRARY, "--defined-only")
     cuda_name = re.compile(
         r"(__)?cu(da|blas|dnn|fft|pti|rand|solver|sparse)?[A-Z]|nccl|nv(ml|shmem)"
     )
     assert "cudaMalloc" in exported
-    others = [name for name in exported if not cuda_name.match(name)]
-    assert others == ["pinscope_dry_run_pinned_bytes"]
+    assert {name for name in exported if not cuda_name.match(name)} == {
+        "_ZN2at6native24_local_scalar_dense_cudaERKNS_6TensorE",
+        "pinscope_dry_run_expect_split",
+        "pinscope_dry_run_pinned_bytes",
+    }
 
 
 def test_its_own_calls_cannot_be_interposed():

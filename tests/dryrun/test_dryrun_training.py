@@ -9,7 +9,7 @@ FLOAT = 4
 # With Adam, a parameter has itself, a gradient and two moments.
 COPIES = 4
 SUPPORTED = """mlp convolution transformer attention double_backward mixed_precision saved_tensors
-    jiterator profiled cuda_graph values"""
+    jiterator profiled cuda_graph values recurrent linear_algebra"""
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,19 @@ def test_a_cuda_graph_allocates_from_its_private_pool(run):
     assert run.result["cuda_graph"] == {"capturing": [True, False], "pool": [4 * MIB]}
 
 
+def test_recurrent_layers_take_cudnn_and_hold_weights_and_gradients(run):
+    per_gate = 2 * 32 * ((16 + 32 + 2) + (64 + 32 + 2))
+    assert run.result["recurrent"] == {
+        "nodes": ["CudnnRnnBackward0"],
+        "held": [2 * FLOAT * gates * per_gate for gates in (1, 3, 4)],
+    }
+
+
+def test_linear_algebra_fft_and_sparse_products_have_the_shapes_of_the_cpu(run):
+    on_gpu, on_cpu = run.result["linear_algebra"]
+    assert on_gpu == on_cpu and len(on_cpu) == 26
+
+
 def test_values_that_are_read_back(run):
     assert run.result["values"] == {
         "written": [3, 1, 4],
@@ -89,15 +102,14 @@ def test_the_notes_name_what_was_invented_and_left_out(run):
     assert "nonzero()" in invented
     assert "item()" in invented
     assert "cuDNN" in allowances
-    assert "context" in allowances
-    assert "NCCL" not in allowances
+    assert "cuSOLVER" in allowances
 
 
 def test_another_card_and_a_refusal_that_reaches_python():
     card = {"name": "NVIDIA L4", "memory": 999 * MIB, "capability": "8.9", "sms": 58, "gpus": 3}
-    run = run_job("training.py", "fft_error", "card", **card)
-    assert "NOT_SUPPORTED" in run.result["fft_error"]
-    assert "pinscope: dry run: cufftCreate is not supported" in run.stderr
+    run = run_job("training.py", "sparse_error", "card", **card)
+    assert "not supported" in run.result["sparse_error"].lower().replace("_", " ")
+    assert "pinscope: dry run: cusparseSpGEMM_createDescr is not supported" in run.stderr
     assert run.result["card"] == ["NVIDIA L4", 999 * MIB, 8, 9, 58, 3, 100_000]
 
 

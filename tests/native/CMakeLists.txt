@@ -9,3 +9,5 @@ target_link_libraries(cuda_calls PRIVATE pinscope_header pinscope_cuda_headers $
 add_executable(libtorch_training libtorch_training.cpp)
 target_compile_options(libtorch_training PRIVATE -Og -g1)
 target_link_libraries(libtorch_training PRIVATE pinscope_libtorch)
+
+add_subdirectory(mock_gpu)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "tracer/api/fetch_cost.h"
+#include "tracer/api/step_limit.h"
 #include "tracer/core/definitions.h"
 #include "tracer/core/raw_memory.h"
 #include "tracer/include/pinscope.h"
@@ -34,7 +35,7 @@ void record_transfer(format::Transfer transfer, int descriptor) {
 
 constexpr pinscope_api kApi = {
     .size = sizeof(pinscope_api),
-    .step = [] { record(format::Step{format::StepSource::mark, 0}); },
+    .step = [] { end_step({format::StepSource::mark, 0}); },
     .begin =
         [](int scope, const char* name) {
           if (Recording recording{}) {

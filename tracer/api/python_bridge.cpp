@@ -71,6 +71,13 @@ PINSCOPE_EXPORTED void pinscope_bridge_batch_bytes(u32 loader, u64 bytes) {
   record(format::BatchBytes{loader, bytes});
 }
 
+PINSCOPE_EXPORTED void pinscope_bridge_scatter(u32 devices, u64 fewest_rows, u64 most_rows) {
+  if (Recording recording{}) {
+    const u32 stack = current_stack(recording);
+    recording.write(format::Scatter{devices, fewest_rows, most_rows, stack});
+  }
+}
+
 PINSCOPE_EXPORTED u32 pinscope_bridge_current_stack() {
   Recording recording;
   return recording ? current_stack(recording) : 0;

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "tracer/core/symbols.h"
+#include "tracer/cupti/session.h"
 #include "tracer/hooks/blocks.h"
 
 namespace pinscope::tracer {
@@ -19,6 +20,7 @@ struct DeviceProperties {
 
 std::atomic<const char*> g_runtime_version = nullptr;
 std::array<Once, 128> g_described;
+std::atomic<u64> g_undescribed = 0;  // a bit for each device
 
 std::array<char, 48> uuid_text(const std::array<unsigned char, 16>& uuid) {
   std::array<char, 48> text = {"GPU"};
@@ -34,8 +36,27 @@ int count_devices(Hook hook, int* count) {
   // PyTorch counts the devices before it first allocates on one.
   attach_to_device_allocator();
   const int status = call_next(hook, count);
-  if (status == 0) g_runtime_version = version_of(hook);
+  if (status == 0) {
+    g_runtime_version = version_of(hook);
+    attach_cupti(version_of(hook));
+  }
   return status;
+}
+
+void describe_one(Recording& recording, int device) {
+  const char* version = g_runtime_version.load(std::memory_order_relaxed);
+  if (version == nullptr || device < 0 || device >= static_cast<int>(g_described.size()) ||
+      !g_described[device].first_time()) {
+    return;
+  }
+  const bool is_12 = std::strstr(version, ".12") != nullptr;
+  auto* get = reinterpret_cast<int (*)(DeviceProperties*, int)>(
+      find_next_symbol(is_12 ? "cudaGetDeviceProperties_v2" : "cudaGetDeviceProperties", version));
+  DeviceProperties properties = {};
+  if (get == nullptr || get(&properties, device) != 0) return;
+  properties.name.back() = '\0';
+  recording.write(format::Gpu{static_cast<u32>(device), uuid_text(properties.uuid).data(),
+                              properties.name.data(), properties.capacity});
 }
 
 }  // namespace
@@ -51,20 +72,15 @@ int current_device(Hook hook) {
   return device;
 }
 
+void describe_gpu_later(u32 device) {
+  if (device < 64) g_undescribed |= u64{1} << device;
+}
+
 void describe_gpu(Recording& recording, int device) {
-  const char* version = g_runtime_version.load(std::memory_order_relaxed);
-  if (version == nullptr || device < 0 || device >= static_cast<int>(g_described.size()) ||
-      !g_described[device].first_time()) {
-    return;
-  }
-  const bool is_12 = std::strstr(version, ".12") != nullptr;
-  auto* get = reinterpret_cast<int (*)(DeviceProperties*, int)>(
-      find_next_symbol(is_12 ? "cudaGetDeviceProperties_v2" : "cudaGetDeviceProperties", version));
-  DeviceProperties properties = {};
-  if (get == nullptr || get(&properties, device) != 0) return;
-  properties.name.back() = '\0';
-  recording.write(format::Gpu{static_cast<u32>(device), uuid_text(properties.uuid).data(),
-                              properties.name.data(), properties.capacity});
+  describe_one(recording, device);
+  if (g_undescribed.load(std::memory_order_relaxed) == 0) return;
+  for (u64 devices = g_undescribed.exchange(0); devices != 0; devices &= devices - 1)
+    describe_one(recording, __builtin_ctzll(devices));
 }
 
 PINSCOPE_CUDA_HOOK(cudaGetDeviceCount, count_devices, (int* count), count)

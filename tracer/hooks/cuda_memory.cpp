@@ -1,5 +1,6 @@
 // The CUDA runtime's allocations, frees and copies.
 
+#include "tracer/cupti/session.h"
 #include "tracer/hooks/blocks.h"
 #include "tracer/hooks/cuda_devices.h"
 #include "tracer/stacks/current_stack.h"
@@ -18,7 +19,14 @@ struct Request {
   const void* pool = nullptr;
 };
 
+template <class... Arguments>
+int call_recorded(Hook hook, Arguments... arguments) {
+  const ScopedValue recorded(t_call_is_recorded, true);
+  return call_next(hook, arguments...);
+}
+
 int record_allocation(Hook hook, const Request& request, int status, void* const* data) {
+  if (status == 0) attach_cupti(version_of(hook));
   Recording recording;
   if (!recording) return status;
   if (status != 0) {
@@ -43,18 +51,18 @@ int record_allocation(Hook hook, const Request& request, int status, void* const
 
 template <class... Rest>
 int allocate(Hook hook, const Request& request, void** data, Rest... rest) {
-  return record_allocation(hook, request, call_next(hook, data, request.bytes, rest...), data);
+  return record_allocation(hook, request, call_recorded(hook, data, request.bytes, rest...), data);
 }
 
 int register_host(Hook hook, void* data, Size bytes, unsigned flags) {
   return record_allocation(hook, {CudaCall::host_register, bytes},
-                           call_next(hook, data, bytes, flags), &data);
+                           call_recorded(hook, data, bytes, flags), &data);
 }
 
 template <class... Rest>
 int release(Hook hook, void* data, Rest... rest) {
   if (data != nullptr) record(format::CudaFree{address_of(data)});
-  return call_next(hook, data, rest...);
+  return call_recorded(hook, data, rest...);
 }
 
 int record_copy(int status, void* to, const void* from, Size bytes, int kind) {

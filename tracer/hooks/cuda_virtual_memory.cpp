@@ -4,6 +4,7 @@
 
 #include "tracer/core/raw_memory.h"
 #include "tracer/core/recording.h"
+#include "tracer/cupti/session.h"
 #include "tracer/hooks/hook.h"
 #include "tracer/stacks/current_stack.h"
 
@@ -28,6 +29,7 @@ std::atomic<void*> g_driver_function = nullptr;
 
 template <auto Wrapper, class... Arguments>
 int call_driver(Arguments... arguments) {
+  const ScopedValue recorded(t_call_is_recorded, true);
   return reinterpret_cast<decltype(Wrapper)>(g_driver_function<Wrapper>.load())(arguments...);
 }
 

@@ -52,6 +52,8 @@ constexpr std::array kRows = {
 
 constinit std::atomic<void*> g_next[static_cast<int>(Hook::count)] = {};
 
+const char* symbol_of(Hook hook) { return kRows[static_cast<int>(hook)].symbol; }
+
 const char* version_of(Hook hook) {
   const char* version = kRows[static_cast<int>(hook)].version;
   return version[0] == '\0' ? nullptr : version;

@@ -38,6 +38,7 @@ inline void* next(Hook hook) {
   return function != nullptr ? function : find_next_or_exit(hook);
 }
 
+const char* symbol_of(Hook hook);
 // The version that the hook's symbol has, or null.
 const char* version_of(Hook hook);
 

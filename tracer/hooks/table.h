@@ -12,6 +12,10 @@
 #define PINSCOPE_OPTIMIZER_ROW(ROW, name, mangled) \
   ROW(name##_step, "_ZN5torch5optim" mangled "4stepESt8functionIFN2at6TensorEvEE", "")
 
+#define PINSCOPE_NCCL_ROW(ROW, name) ROW(name, #name, "")
+#define PINSCOPE_COLLECTIVE_ROW(ROW, name) \
+  PINSCOPE_NCCL_ROW(ROW, name) PINSCOPE_NCCL_ROW(ROW, name##Config)
+
 #define PINSCOPE_HOOKS(ROW) \
   /* The process */ \
   ROW(exit_now, "_exit", "") \
@@ -72,6 +76,32 @@
   /* The way to the driver's cuMem* functions, which nobody calls by name */ \
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDriverEntryPoint) \
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDriverEntryPointByVersion) \
+  /* CUPTI has room for one client, so the tracer leaves when another comes */ \
+  PINSCOPE_CUDA_ROW(ROW, "libcupti", cuptiSubscribe) \
+  PINSCOPE_CUDA_ROW(ROW, "libcupti", cuptiSubscribe_v2) \
+  PINSCOPE_CUDA_ROW(ROW, "libcupti", cuptiActivityRegisterCallbacks) \
+  PINSCOPE_CUDA_ROW(ROW, "libcupti", cuptiActivityRegisterTimestampCallback) \
+  PINSCOPE_CUDA_ROW(ROW, "libcupti", cuptiFinalize) \
+  /* NCCL */ \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommInitRank) \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommInitRankConfig) \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommInitRankScalable) \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommInitAll) \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommSplit) \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommDestroy) \
+  PINSCOPE_NCCL_ROW(ROW, ncclCommAbort) \
+  PINSCOPE_NCCL_ROW(ROW, ncclGroupEnd) \
+  PINSCOPE_NCCL_ROW(ROW, ncclBcast) \
+  PINSCOPE_NCCL_ROW(ROW, ncclSend) \
+  PINSCOPE_NCCL_ROW(ROW, ncclRecv) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclAllReduce) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclAllGather) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclReduceScatter) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclBroadcast) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclReduce) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclAlltoAll) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclGather) \
+  PINSCOPE_COLLECTIVE_ROW(ROW, ncclScatter) \
   /* Library workspaces */ \
   PINSCOPE_CUDA_ROW(ROW, "libcublas", cublasSetWorkspace_v2) \
   PINSCOPE_CUDA_ROW(ROW, "libcublasLt", cublasLtMatmul)

@@ -1,5 +1,6 @@
 // DDP's buckets, and the steps of LibTorch's optimizers. Python's optimizers are the bootstrap's.
 
+#include "tracer/api/step_limit.h"
 #include "tracer/hooks/blocks.h"
 #include "tracer/hooks/hook.h"
 
@@ -10,7 +11,7 @@ void* run_step(Hook hook, void* result, void* optimizer, void* closure) {
   record(format::ScopeBegin{format::Scope::optimizer, 0});
   const AtScopeExit end([] { record(format::ScopeEnd{format::Scope::optimizer}); });
   reinterpret_cast<void* (*)(void*, void*, void*)>(next(hook))(result, optimizer, closure);
-  record(format::Step{format::StepSource::optimizer, address_of(optimizer)});
+  end_step({format::StepSource::optimizer, address_of(optimizer)});
   return result;
 }
 

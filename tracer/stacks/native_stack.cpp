@@ -48,14 +48,27 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
   return walk.depth < walk.calls.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+const char* path_of(const LoadedObject& object) {
+  return object.path == nullptr   ? "?"
+         : object.path[0] == '\0' ? g_unwinder.program_path.data()
+                                  : object.path;
+}
+
+// False if the program has no unwinder loaded.
+bool walk_stack(Walk& walk) {
+  pthread_once(&g_found, find_unwinder);
+  if (g_unwinder.backtrace == nullptr) return false;
+  const LoaderSection section;
+  g_unwinder.backtrace(add_frame, &walk);
+  return true;
+}
+
 u32 define_frame(const Recording& recording, u32 caller, const void* call) {
   const u64 key = mix(mix('c', caller), address_of(call));
   if (const u32 known = Definitions::find(key)) return known;
   // Before the lock: the loader's lock must never be taken under it.
   const LoadedObject object = object_containing(call);
-  const char* path = object.path == nullptr   ? "?"
-                     : object.path[0] == '\0' ? g_unwinder.program_path.data()
-                                              : object.path;
+  const char* path = path_of(object);
   Definitions definitions(recording);
   if (const u32 known = Definitions::find(key)) return known;
   return definitions.frame(key, format::NativeFrame{.caller = caller,
@@ -65,19 +78,27 @@ u32 define_frame(const Recording& recording, u32 caller, const void* call) {
 
 }  // namespace
 
+const char* innermost_file(bool (*is_wanted)(const char* path)) {
+  Walk walk;
+  walk_stack(walk);
+  LoadedObject object;
+  for (std::size_t i = 0; i < walk.depth; ++i) {
+    if (object.contains(walk.calls[i])) continue;
+    object = object_containing(walk.calls[i]);
+    if (object.path != nullptr && is_wanted(path_of(object))) return path_of(object);
+  }
+  return nullptr;
+}
+
 u32 intern_native_stack(Recording& recording, u32 caller) {
-  pthread_once(&g_found, find_unwinder);
-  if (g_unwinder.backtrace == nullptr) {
+  Walk walk;
+  if (!walk_stack(walk)) {
     if (g_reported.first_time()) {
       recording.write_blind("native_stacks", "the program has no unwinder loaded");
     }
     return caller;
   }
-  Walk walk;
-  {
-    const LoaderSection section;
-    g_unwinder.backtrace(add_frame, &walk);
-  }
+
   u32 stack = caller;
   while (walk.depth != 0 && !Definitions::is_full()) {
     stack = define_frame(recording, stack, walk.calls[--walk.depth]);

@@ -8,4 +8,7 @@ namespace pinscope::tracer {
 // They end where the Python interpreter's begin. Returns `caller` if they cannot be read.
 u32 intern_native_stack(Recording& recording, u32 caller);
 
+// The first program or library among those frames that `is_wanted` takes, or null.
+const char* innermost_file(bool (*is_wanted)(const char* path));
+
 }  // namespace pinscope::tracer

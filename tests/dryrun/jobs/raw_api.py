@@ -217,8 +217,8 @@ def forks():
 
 @scenario
 def refusals():
-    calls = "cudaMalloc3D cuArrayCreate_v2 cublasSsyrk_v2 cudnnCTCLoss cufftXtExec ncclCommShrink"
-    statuses = {call: getattr(cuda, call)() for call in [*calls.split(), "cufftXtExec"]}
+    calls = "cudaMalloc3D cuArrayCreate_v2 cublasSsyrk_v2 cusparseSpGEMM_copy ncclCommShrink"
+    statuses = {call: getattr(cuda, call)() for call in [*calls.split(), "cublasSsyrk_v2"]}
     return {"statuses": statuses, "last_error": cuda.cudaGetLastError()}
 
 

@@ -4,7 +4,7 @@ import gc
 
 import torch
 from scenarios import main, scenario
-from torch import nn
+from torch import linalg, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
@@ -187,9 +187,42 @@ def card():
 
 
 @scenario
-def fft_error():
+def recurrent():
+    def make(kind):
+        model = kind(16, 32, num_layers=2, bidirectional=True).cuda()
+        model(randn(10, 4, 16))[0].sum().backward()
+        return model
+
+    kinds = (nn.RNN, nn.GRU, nn.LSTM)
+    nodes = {make(kind)(randn(10, 4, 16))[0].grad_fn.name() for kind in kinds}
+    return {"nodes": [*nodes], "held": [held_by(lambda k=kind: make(k)) for kind in kinds]}
+
+
+@scenario
+def linear_algebra():
+    def results(device):
+        made = []
+        for shape in ((48, 48), (8, 3, 3)):
+            x = torch.randn(shape, device=device)
+            x = (x @ x.mT + torch.eye(shape[-1], device=device)).requires_grad_()
+            made += [linalg.inv(x), linalg.det(x), linalg.solve(x, x), linalg.cholesky(x)]
+            made += [*linalg.qr(x), *linalg.svd(x), *linalg.eigh(x), torch.fft.rfft2(x).abs()]
+        dense = torch.ones(48, 48, device=device, requires_grad=True)
+        made.append(torch.eye(48).to_sparse_csr().to(device) @ dense)
+        lengths = torch.full((4,), 48), torch.full((4,), 5)
+        scores = dense[:, None].expand(-1, 4, -1).log_softmax(2)
+        made.append(functional.ctc_loss(scores, torch.ones(20, dtype=torch.int32), *lengths))
+        sum(result.sum() for result in made).backward()
+        return [list(result.shape) for result in made]
+
+    return [results("cuda"), results("cpu")]
+
+
+@scenario
+def sparse_error():
     try:
-        torch.fft.fft(randn(16))
+        sparse = torch.eye(16).to_sparse_csr().cuda()
+        sparse @ sparse
     except RuntimeError as error:
         return str(error)
     return None

@@ -17,6 +17,7 @@ api: Any = _api
 
 # The constants of pinscope.h.
 PARAMETER, BUFFER, GRADIENT, OPTIMIZER_STATE, MODEL_INPUT = 1, 2, 3, 4, 5
+DATASET = 10  # which only the bootstrap gives
 OPTIMIZER_SCOPE = 2
 DISPATCH, FETCH_BEGIN, FETCH_END, SEND, PIN_BEGIN, PIN_END, HAND_OVER, DROP = range(8)
 WAIT_BEGIN, WAIT_END, CLOSE = range(3)
@@ -45,6 +46,7 @@ loader_source = _function("loader_source", None, c_uint32, c_char_p, c_char_p, c
 resources = _function("resources", None, *[c_uint64] * 4, c_uint32)
 worker_pages = _function("worker_pages", None, c_uint64, ctypes.c_int64)
 collection = _function("collection", None, ctypes.c_wchar_p, py_object)
+scatter = _function("scatter", None, c_uint32, c_uint64, c_uint64)
 stop = _function("stop", None)
 
 

@@ -12,6 +12,8 @@ HOOKS = {
     "loaders": "loaders",
     "queued_shared_memory": "descriptors",
     "collector": "collector",
+    "data_parallel": "data_parallel",
+    "step_limit": "step_limit",
 }
 
 
@@ -29,9 +31,12 @@ def install() -> None:
     bridge.framework_folder(os.fsencode(os.path.dirname(os.__file__)), False)
     bridge.framework_folder(os.fsencode(os.path.dirname(torch.__file__ or "")), True)
     bridge.framework_folder(os.fsencode(os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")), False)
-    for hook, module in HOOKS.items():
+    modules = {hook: f"_pinscope_bootstrap.{module}" for hook, module in HOOKS.items()}
+    for module in os.environ.get("PINSCOPE_PYTHON_HOOKS", "").split():
+        modules[module.rpartition(".")[2]] = module
+    for hook, module in modules.items():
         try:
-            import_module(f"_pinscope_bootstrap.{module}").install()
+            import_module(module).install()
         except Exception as error:
             bridge.report_blind(hook, error)
     atexit.register(bridge.stop)

@@ -100,6 +100,7 @@ def _on_iterator_made(iterator: Any, loader: Any, *_: Any) -> None:
     bridge.loader_source(
         slots.handle, bridge.encode(method), bridge.encode(container), objects, is_iterable
     )
+    label(tensors_in([loader.dataset])[0], bridge.DATASET)
 
 
 @harmless

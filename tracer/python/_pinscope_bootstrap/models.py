@@ -36,6 +36,10 @@ class Model:
 _models: dict[int, Model] = {}
 
 
+def has_seen_a_call() -> bool:
+    return bool(_models)
+
+
 def _members(module: Module, table: str) -> list[tuple[str, Any]]:
     return list(vars(module).get(table, {}).items())
 

@@ -1,0 +1,98 @@
+#include "cli/sampling/gpu_sampler.h"
+
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <dlfcn.h>
+#include <nvml.h>
+
+#include <thread>
+
+namespace pinscope::cli {
+namespace {
+
+void* started_nvml() {
+  static void* const library = []() -> void* {
+    void* opened = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+    void* start = opened != nullptr ? dlsym(opened, "nvmlInit_v2") : nullptr;
+    return start != nullptr && reinterpret_cast<decltype(&nvmlInit_v2)>(start)() == NVML_SUCCESS
+               ? opened
+               : nullptr;
+  }();
+  return library;
+}
+
+template <class Function, class... Arguments>
+bool call_nvml(const char* name, Arguments... arguments) {
+  auto* function = reinterpret_cast<Function*>(dlsym(started_nvml(), name));
+  return function != nullptr && function(arguments...) == NVML_SUCCESS;
+}
+#define PINSCOPE_NVML(name, ...) call_nvml<decltype(name)>(#name, __VA_ARGS__)
+
+std::optional<GpuSampler::Card> read_card(unsigned number) {
+  constexpr unsigned kMostProcesses = 1024;
+  nvmlDevice_t device = {};
+  std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE> uuid = {};
+  // This version leaves out what the driver keeps for itself, as nvidia-smi does.
+  nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+  if (!PINSCOPE_NVML(nvmlDeviceGetHandleByIndex_v2, number, &device) ||
+      !PINSCOPE_NVML(nvmlDeviceGetUUID, device, uuid.data(), unsigned{uuid.size() - 1}) ||
+      !PINSCOPE_NVML(nvmlDeviceGetMemoryInfo_v2, device, &memory)) {
+    return std::nullopt;
+  }
+  GpuSampler::Card card = {uuid.data(), memory.used};
+  // Some drivers of 2023 wrote longer entries than their header says, so there is room to spare.
+  std::vector<nvmlProcessInfo_t> processes(2 * kMostProcesses);
+  unsigned count = kMostProcesses;
+  if (!PINSCOPE_NVML(nvmlDeviceGetComputeRunningProcesses_v3, device, &count, processes.data()))
+    count = 0;
+  for (const nvmlProcessInfo_t& process :
+       std::span(processes).first(std::min(count, kMostProcesses))) {
+    // Not available is all ones.
+    if (process.usedGpuMemory <= memory.total)
+      card.processes.emplace_back(process.pid, process.usedGpuMemory);
+  }
+  return card;
+}
+
+std::vector<GpuSampler::Card> read_cards() {
+  std::vector<GpuSampler::Card> cards;
+  unsigned count = 0;
+  if (started_nvml() == nullptr || !PINSCOPE_NVML(nvmlDeviceGetCount_v2, &count)) return cards;
+  for (unsigned number = 0; number < count; ++number) {
+    if (std::optional<GpuSampler::Card> card = read_card(number)) cards.push_back(*card);
+  }
+  return cards;
+}
+
+}  // namespace
+
+void GpuSampler::sample(LauncherStream& stream,
+                        const std::function<bool(std::uint32_t)>& is_of_the_job) {
+  // NVML takes locks in the driver that the job needs too.
+  constexpr std::uint64_t kRestPerReading = 20;
+  if (pending_.valid()) {
+    if (pending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    const Reading reading = pending_.get();
+    for (const Card& card : reading.cards) {
+      for (const auto& [pid, bytes] : card.processes) {
+        if (is_of_the_job(pid)) stream.write(format::GpuProcessSample{card.uuid, pid, bytes});
+      }
+      stream.write(format::GpuSample{card.uuid, card.used});
+    }
+    next_us_ = reading.cards.empty() ? UINT64_MAX : next_us_ + reading.took_us * kRestPerReading;
+  }
+  if (format::monotonic_us() < next_us_) return;
+  next_us_ = format::monotonic_us();
+  std::packaged_task<Reading()> task([] {
+    started_nvml();
+    const std::uint64_t begin = format::monotonic_us();
+    return Reading{read_cards(), format::monotonic_us() - begin};
+  });
+  pending_ = task.get_future();
+  try {
+    std::thread(std::move(task)).detach();
+  } catch (const std::system_error&) {
+    pending_ = {};  // the limit on processes is reached
+  }
+}
+
+}  // namespace pinscope::cli
