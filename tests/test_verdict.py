@@ -31,14 +31,15 @@ def test_logging_does_not_spoil_it_and_the_job_cleans_up_after_its_steps(dry_run
 
 
 @pytest.mark.parametrize(
-    ("way", "operator"), [("mask", "nonzero"), ("branch", "any"), ("count", "item")]
+    ("way", "operator"), [("mask", "index()"), ("branch", "bool()"), ("count", "item()")]
 )
 def test_a_value_that_shapes_the_step_is_named_with_its_line(dry_run, way, operator):
     _, verdict, caveats = run(dry_run, way)
     line = line_with(JOBS / "reads.py", f"# the {way}")
     assert verdict["answer"] == "cannot tell" and verdict["headroom_bytes"] is None
-    (reason,) = verdict["reasons"]
-    assert operator in reason and f"reads.py:{line} " in reason and reason in caveats
+    (reason,) = [text for text in verdict["reasons"] if f"reads.py:{line} " in text]
+    assert reason.startswith(operator) and reason in caveats
+    assert all("index" in other for other in verdict["reasons"] if other != reason)
 
 
 @pytest.mark.parametrize(

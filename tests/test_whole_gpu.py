@@ -76,7 +76,7 @@ def test_without_nvml_the_report_says_that_the_context_is_missing(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "settings", "reason"),
     [
-        ([], {"without": "cupti"}, "could be loaded"),
+        ([], {"without": "cupti"}, "CUPTI"),
         ([], {"MOCK_CUPTI_VERSION": "17"}, "neither CUDA 12 nor 13"),
         ([], {"MOCK_CUPTI_VERSION": "140000"}, "neither CUDA 12 nor 13"),
         ([], {"CUDA_INJECTION64_PATH": "nsight"}, "another client"),
@@ -89,12 +89,12 @@ def test_without_cupti_the_job_runs_and_the_libraries_are_in_the_remainder(
     tmp_path, arguments, settings, reason
 ):
     traced = run(tmp_path, *arguments, **settings)
-    if "without" in settings and "driver_memory" not in blind(traced):
-        pytest.skip("this machine has a CUPTI on its library path")
-    assert reason in blind(traced)["driver_memory"] or "without" in settings
+    assert reason in blind(traced)["driver_memory"]
     outside = traced.memory("device")["outside"]
     assert outside["libraries"] is None
-    assert outside["nvml"]["remainder_bytes"] == CONTEXT + NCCL + OWN
+    seen_before = sum(by_name(outside["nvml"]["libraries"]).values())
+    assert seen_before == 0 or arguments == ["profile-later"]
+    assert outside["nvml"]["remainder_bytes"] == CONTEXT + NCCL + OWN - seen_before
     assert "unseen libraries" in " ".join(traced.done.stderr.split())
     assert traced.report["processes"][0]["communicators"][0]["buffer_bytes"] is None
 

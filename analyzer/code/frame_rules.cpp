@@ -25,6 +25,7 @@ constexpr std::array kPurposeRules = {
     PurposeRule{"amp/grad_scaler.py", "_unscale_grads_", Purpose::optimizer_temporary, true},
     PurposeRule{"nn/parallel/replicate.py", "replicate", Purpose::replica, true},
     PurposeRule{"nn/parallel/scatter_gather.py", "scatter_kwargs", Purpose::model_input, true},
+    PurposeRule{"nn/parallel/comm.py", "reduce_add_coalesced", Purpose::communication, true},
     // FSDP.
     PurposeRule{"distributed/fsdp/", "_alloc_padded_unsharded_flat_param",
                 Purpose::gathered_parameter, true},

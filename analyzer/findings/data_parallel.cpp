@@ -34,11 +34,14 @@ std::optional<Finding> of_data_parallel(const Case& evidence, const Process& pro
   } else {
     finding.message = fmt::format("one process drives {} GPUs with DataParallel", use.devices);
   }
-  if (use.replicated != 0) {
+  // The first GPU only packs some of the weights, and every other gets them all.
+  Bytes replicated = 0;
+  for (const auto& [account, bytes] : use.replicated) replicated = std::max(replicated, bytes);
+  if (replicated != 0) {
     finding.evidence.push_back(
         fmt::format("Each call copies {} of weights to the other GPUs, and backward brings their "
                     "gradients back. All GPUs wait for one Python interpreter.",
-                    human_bytes(use.replicated / use.calls)));
+                    human_bytes(replicated / use.calls * (use.devices - 1))));
   }
   if (peaks.size() > 1) {
     finding.evidence.push_back(fmt::format(

@@ -64,7 +64,8 @@ BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
   // Such a copy is later seen as some module's parameter, which says less.
   block.is_labelled =
       block.purpose == Purpose::replica || block.purpose == Purpose::gathered_parameter;
-  if (block.purpose == Purpose::replica) process.data_parallel.replicated += block.requested;
+  if (block.purpose == Purpose::replica)
+    process.data_parallel.replicated[block.accounts[kProcess]] += block.requested;
   if (block.context.module != ModuleId::none) where.state.loop_has_begun = true;
   if (block.purpose == Purpose::activation || block.purpose == Purpose::backward_temporary) {
     process.computed[index(block.space)] += block.requested;

@@ -101,7 +101,7 @@ struct DataParallelUse {
   std::uint64_t calls = 0;
   std::uint32_t devices = 0;
   SiteId site = SiteId::none;
-  Bytes replicated = 0;  // over all calls
+  std::map<AccountId, Bytes> replicated;  // to each GPU, over all calls
 
   // The first call whose tensors differed in the length that is cut.
   std::optional<format::Scatter> mismatch;

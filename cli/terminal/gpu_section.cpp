@@ -56,9 +56,14 @@ void print_communicators(Page& page, const ReportView& view) {
       view.report.processes, [](const auto& each) { return !each.communicators.empty(); });
   if (process == view.report.processes.end()) return;
   std::vector<Row> rows;
-  const std::size_t shown = std::min(process->communicators.size(), view.limit(3));
-  for (const CommunicatorReport& each : std::span(process->communicators).first(shown))
-    add_communicator(view, each, rows);
+  std::size_t shown = 0;
+  for (const CommunicatorReport& each : process->communicators) {
+    // A process with several GPUs has each group's communicator once for each.
+    const bool is_alike = each.device && process->communicators.front().device &&
+                          each.device != process->communicators.front().device;
+    if ((!is_alike || view.shows_everything) && shown++ < view.limit(3))
+      add_communicator(view, each, rows);
+  }
   page.blank_line();
   page.line({{"nccl  ", Style::bold},
              counted(process->communicators.size(), "communicator") + of_rank(*process)});

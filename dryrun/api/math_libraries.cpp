@@ -1,4 +1,4 @@
-// cuSOLVER, cuFFT and cuSPARSE's products. PyTorch allocates their results, so those are exact.
+// The solvers, cuFFT and cuSPARSE's products. PyTorch allocates their results, so those are exact.
 // Each asks for no workspace.
 #include <array>
 #include <cstddef>
@@ -87,6 +87,19 @@ PINSCOPE_WIDE_SOLVER(syevBatched, 11)
 PINSCOPE_WIDE_SOLVER(syevd, 11)
 PINSCOPE_WIDE_SOLVER(sytrs, 11)
 PINSCOPE_COMPUTES(cusolverDnXpotrs)
+
+// cuBLAS's batched solvers tell the host whether their arguments were sound.
+#define PINSCOPE_BATCHED_SOLVER(name, at)     \
+  PINSCOPE_WITH_ARGUMENTS(name, run_kernel(); \
+                          return answer<int>(static_cast<int*>(arguments[at]), 0);)
+#define PINSCOPE_BATCHED_SOLVERS(routine, at)                                                 \
+  PINSCOPE_BATCHED_SOLVER(cublasS##routine, at)                                               \
+  PINSCOPE_BATCHED_SOLVER(cublasD##routine, at) PINSCOPE_BATCHED_SOLVER(cublasC##routine, at) \
+      PINSCOPE_BATCHED_SOLVER(cublasZ##routine, at)
+
+PINSCOPE_BATCHED_SOLVERS(gelsBatched, 9)
+PINSCOPE_BATCHED_SOLVERS(geqrfBatched, 6)
+PINSCOPE_BATCHED_SOLVERS(getrsBatched, 9)
 
 // A plan is an int.
 extern "C" int cufftCreate(int* plan) { return answer<int>(plan, 1); }

@@ -1,10 +1,12 @@
 """Four equal layers under `ddp`, `fsdp`, `fsdp2` or `data_parallel`; and `groups` and `objects`."""
 
+import gc
 import json
 import os
 import sys
 
 import torch
+import torch._dynamo  # sharding would import it halfway, and the quick start would freeze its garbage
 import torch.distributed as dist
 from torch import nn
 
@@ -55,9 +57,12 @@ def train():
             fully_shard(module)
     else:
         model = nn.DataParallel(model.to(device))
+    # Sharding leaves a whole weight in a cycle.
+    gc.collect()
+    rows = 16384 if kind == "data_parallel" else 8
     optimizer = torch.optim.Adam(model.parameters(), foreach=False)
     for _ in range(4):
-        model(torch.randn(8, WIDTH, device=device)).sum().backward()
+        model(torch.randn(rows, WIDTH, device=device)).sum().backward()
         optimizer.step()
         optimizer.zero_grad()
     devices = range(torch.cuda.device_count()) if kind == "data_parallel" else [device]

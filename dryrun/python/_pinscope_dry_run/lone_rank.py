@@ -11,6 +11,8 @@ import torch
 import torch.distributed as dist
 from torch.distributed import distributed_c10d as c10d
 
+from _pinscope_dry_run import patching
+
 
 def world_size() -> int:
     """0 if every rank is really there."""
@@ -46,9 +48,7 @@ def _before(name: str, change: Any) -> None:
         change(call.arguments)
         return original(*call.args, **call.kwargs)
 
-    for module in (c10d, dist):
-        if hasattr(module, name):
-            setattr(module, name, wrapper)
+    patching.replace(original, wrapper)
 
 
 def _expect_split(size: int) -> None:

@@ -4,13 +4,13 @@ import collections
 import functools
 import inspect
 import pickle
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch.distributed as dist
 from torch.distributed import distributed_c10d as c10d
 
+from _pinscope_dry_run import patching
 from _pinscope_dry_run.lone_rank import world_size
 
 _rounds: collections.Counter[str] = collections.Counter()
@@ -71,8 +71,7 @@ def _replace(name: str, run: Callable[[Any, dict[str, Any]], None]) -> None:
             return original(*args, **kwargs)
         return run(group, arguments)
 
-    for module in (c10d, sys.modules["torch.distributed"]):
-        setattr(module, name, wrapper)
+    patching.replace(original, wrapper)
 
 
 def install() -> None:
