@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import traces
-from bench import MIB, PINSCOPE, QUICK_START, execute, free_port, pinscope, report_of
+from bench import BUILD, MIB, PINSCOPE, QUICK_START, ROOT, execute, pinscope, report_of
 from schemas import validate
 
 BARRIER = ["sh", "-c", "cd $BEGUN; :>$$; until [ $(ls | wc -l) = $TASKS ]; do sleep 0.2; done"]
@@ -107,30 +107,27 @@ def test_a_host_holds_what_all_its_launchers_do_and_a_failure_is_the_runs(tmp_pa
     assert 600 * MIB < report["hosts"][0]["peak_pss_bytes"] < 700 * MIB
 
 
-def test_torchrun_on_two_hosts(tmp_path):
-    private = ["unshare", "--user", "--map-root-user", "--uts"]
-    if execute(*private, "hostname", "node").returncode != 0:
+def test_torchrun_on_two_hosts_whose_clocks_differ(tmp_path):
+    two_hosts = ["unshare", "-Urnu", "sh", ROOT / "tests" / "support" / "two_hosts.sh"]
+    if execute(*two_hosts, "true").returncode != 0:
         pytest.skip("this machine allows no namespaces")
     script = tmp_path / "job.py"
     script.write_text(
-        "import torch, torch.distributed as dist\n"
+        "import time, torch, torch.distributed as dist\n"
         "dist.init_process_group('gloo')\n"
+        "dist.barrier()\n"
+        "time.sleep(2 * dist.get_rank())\n"
         "total = torch.zeros((1 + dist.get_rank()) << 22)\n"
         "dist.all_reduce(total[:8])\n"
         "dist.destroy_process_group()\n"
     )
-    port = free_port()
-
-    def launch(node):
-        named = ["sh", "-c", f'hostname node{node} && exec "$@"', "sh"]
-        run = [PINSCOPE, "run", "-q", "-o", tmp_path / "trace", "--run-id", "1", "--"]
-        nodes = ["--nnodes=2", f"--node-rank={node}", "--master-addr=127.0.0.1"]
-        torchrun = [sys.executable, "-m", "torch.distributed.run", *nodes, f"--master-port={port}"]
-        env = {**QUICK_START, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-        return execute(*private, *named, *run, *torchrun, script, env=env)
-
-    for done in together(launch, [0, 1]):
-        assert done.returncode == 0, done.stderr
+    skew = f"[ $NODE = 0 ] || export LD_PRELOAD={BUILD}/tests/bin/libskewed_clock.so"
+    run = f"{PINSCOPE} run -q -o {tmp_path}/trace --run-id 1 --"
+    nodes = "--nnodes=2 --node-rank=$NODE --master-addr=10.0.0.1"
+    torchrun = f"{sys.executable} -m torch.distributed.run {nodes} {script}"
+    env = {**QUICK_START, "CUDA_VISIBLE_DEVICES": ""}
+    done = execute(*two_hosts, "sh", "-c", f"{skew}; exec {run} {torchrun}", env=env)
+    assert done.returncode == 0, done.stderr
     report = report_of(tmp_path / "trace")
     validate(report)
     ranks = report["ranks"]
@@ -138,6 +135,8 @@ def test_torchrun_on_two_hosts(tmp_path):
     assert (ranks["worst"]["rank"], ranks["worst"]["host"]) == (1, "node1")
     peaks = [ranks["least_peak_bytes"], ranks["worst"]["peak_allocated_bytes"]]
     assert peaks == pytest.approx([16 * MIB, 32 * MIB], abs=1024)
+    moments = {m["host"]: m["peak_moment"] for m in report["memory"] if m["space"] == "cpu"}
+    assert 1 < moments["node1"]["seconds"] - moments["node0"]["seconds"] < 60
 
     first = min((tmp_path / "trace").glob("*.part/node0-*")).parent
     alone = report_of(first)
@@ -158,3 +157,37 @@ def test_the_report_on_many_ranks_is_short_and_names_the_outlier(tmp_path):
     }
     assert "of rank 127 on node15" in done.stdout and len(done.stdout.splitlines()) < 70
     assert "rank-imbalance" in [finding["id"] for finding in report["findings"]]
+
+
+def test_a_gpu_is_one_gpu_whatever_each_rank_calls_it(dry_run):
+    hold = (
+        "import sys, torch; torch.empty(int(sys.argv[1]) << 20, dtype=torch.uint8, device='cuda')"
+    )
+    ranks = [("1", 40), ("0,1", 20), ("1,0", 60)]
+    script = "; ".join(
+        f'RANK={rank} CUDA_VISIBLE_DEVICES={visible} "$0" -c "$1" {size}'
+        for rank, (visible, size) in enumerate(ranks)
+    )
+    traced = dry_run.run("sh", "-c", script, sys.executable, hold, options=["--gpus", 2])
+    cards = [memory for memory in traced.report["memory"] if memory["space"] == "device"]
+    assert sorted(card["peak_allocated_bytes"] for card in cards) == [20 * MIB, 60 * MIB]
+    assert sorted(card["outside"]["contexts"] for card in cards) == [1, 2]
+    assert all(card["gpu_uuid"][:12] in traced.done.stderr for card in cards)
+
+
+def test_the_rank_that_ran_out_is_compared_with_the_others(dry_run):
+    job = (
+        "import os, torch\n"
+        "rank = int(os.environ['RANK'])\n"
+        "torch.cuda.set_device(rank)\n"
+        "if rank == 1: torch.zeros(1, device='cuda:0').item()\n"
+        "model = torch.nn.Linear(1024, 1024).cuda()\n"
+        "model(torch.ones((1 + 199 * rank) * 1000, 1024, device=rank)).sum().backward()\n"
+    )
+    dry_run.gpu = "1GiB"
+    script = 'export WORLD_SIZE=2; RANK=0 "$0" -c "$1"; RANK=1 "$0" -c "$1"'
+    traced = dry_run.run("sh", "-c", script, sys.executable, job, options=["--gpus", 2], status=1)
+    findings = {finding["id"]: finding for finding in traced.report["findings"]}
+    (said,) = [text for text in findings["device-oom"]["evidence"] if text.startswith("Rank 1")]
+    assert findings["device-oom"]["rank"] == 1 and "saved_for_backward 781.2 MiB" in said
+    assert "rank 1" in findings["foreign-device"]["message"]

@@ -51,13 +51,15 @@ void compare_with_other_ranks(const Case& evidence, const Failure& failure,
   std::ranges::sort(others, {}, &RankHome::peak);
   const RankHome& median = others[others.size() / 2];
   const Bytes needed = failure.held.allocated + failure.requested;
-  std::string text =
-      fmt::format("Rank {} needed {}, and the median of the {} that did not run out peaked at {}.",
-                  *finding.rank, human_bytes(needed), others.size(), human_bytes(median.peak));
+  std::string text = fmt::format(
+      "Rank {} needed {}. Rank {}, {} that did not run out, peaked at {}.", *finding.rank,
+      human_bytes(needed), median.rank,
+      others.size() == 1 ? "the one" : fmt::format("the median of the {}", others.size()),
+      human_bytes(median.peak));
   const MemoryReport extra =
       roles_beyond(held, peak_in(evidence.job, *median.process, *median.share).memory);
   if (needed > median.peak && extra.peaks.allocated >= needed / 20)
-    text += fmt::format(" Beyond that rank, it held: {}.", largest_roles(extra));
+    text += fmt::format(" Beyond that, rank {} held: {}.", *finding.rank, largest_roles(extra));
   finding.evidence.push_back(text);
 }
 

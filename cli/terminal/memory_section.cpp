@@ -139,10 +139,12 @@ void print_memory(Page& page, const ReportView& view, const MemoryReport& memory
     text += fmt::format(" of {} ({})", human_bytes(*memory.capacity), memory.gpu_name);
   }
   page.paragraph(title, text);
-  if (is_minor) return;
-  print_roles(page, view, memory);
-  print_lines(page, view, memory, is_main ? 5 : 2);
-  if (const std::string outside = memory.outside ? in_words(*memory.outside) : ""; !outside.empty())
+  if (!is_minor) {
+    print_roles(page, view, memory);
+    print_lines(page, view, memory, is_main ? 5 : 2);
+  }
+  const std::string outside = memory.outside ? in_words(*memory.outside) : "";
+  if (!outside.empty() && (!is_minor || memory.space != Space::device))
     page.paragraph("  ", outside);
 }
 

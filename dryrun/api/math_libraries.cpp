@@ -92,10 +92,10 @@ PINSCOPE_COMPUTES(cusolverDnXpotrs)
 #define PINSCOPE_BATCHED_SOLVER(name, at)     \
   PINSCOPE_WITH_ARGUMENTS(name, run_kernel(); \
                           return answer<int>(static_cast<int*>(arguments[at]), 0);)
-#define PINSCOPE_BATCHED_SOLVERS(routine, at)                                                 \
-  PINSCOPE_BATCHED_SOLVER(cublasS##routine, at)                                               \
-  PINSCOPE_BATCHED_SOLVER(cublasD##routine, at) PINSCOPE_BATCHED_SOLVER(cublasC##routine, at) \
-      PINSCOPE_BATCHED_SOLVER(cublasZ##routine, at)
+#define PINSCOPE_BATCHED_SOLVERS(routine, at)   \
+  PINSCOPE_BATCHED_SOLVER(cublasS##routine, at) \
+  PINSCOPE_BATCHED_SOLVER(cublasD##routine, at) \
+  PINSCOPE_BATCHED_SOLVER(cublasC##routine, at) PINSCOPE_BATCHED_SOLVER(cublasZ##routine, at)
 
 PINSCOPE_BATCHED_SOLVERS(gelsBatched, 9)
 PINSCOPE_BATCHED_SOLVERS(geqrfBatched, 6)

@@ -10,4 +10,8 @@ add_executable(libtorch_training libtorch_training.cpp)
 target_compile_options(libtorch_training PRIVATE -Og -g1)
 target_link_libraries(libtorch_training PRIVATE pinscope_libtorch)
 
+add_library(skewed_clock MODULE skewed_clock.c)
+set_target_properties(skewed_clock PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 add_subdirectory(mock_gpu)
