@@ -26,7 +26,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         heads = self.attend(self.norms[0](x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*heads.unbind(), is_causal=True)
+        query, key, content = heads.unbind()
+        attended = functional.scaled_dot_product_attention(query, key, content, is_causal=True)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
         gate, value = self.widen(self.norms[1](x)).chunk(2, -1)
         x = x + self.narrow(functional.silu(gate) * value)

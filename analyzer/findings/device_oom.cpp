@@ -47,7 +47,10 @@ void compare_with_other_ranks(const Case& evidence, const Failure& failure,
   const std::size_t ranks = others.size();
   std::erase_if(others, [&](const RankHome& home) { return failed.contains(home.process->id); });
   if (ranks < 2 || !finding.rank) return;
-  if (others.empty()) return finding.evidence.push_back("Every rank ran out.");
+  if (others.empty()) {
+    finding.evidence.emplace_back("Every rank ran out.");
+    return;
+  }
   std::ranges::sort(others, {}, &RankHome::peak);
   const RankHome& median = others[others.size() / 2];
   const Bytes needed = failure.held.allocated + failure.requested;

@@ -6,7 +6,7 @@ import os
 import sys
 
 import torch
-import torch._dynamo  # sharding would import it halfway, and the quick start would freeze its garbage
+import torch._dynamo  # or sharding would, and the quick start would freeze its garbage
 import torch.distributed as dist
 from torch import nn
 

@@ -24,7 +24,7 @@ def _rendezvous(*_: Any, **__: Any) -> Iterator[tuple[Any, int, int]]:
         raise RuntimeError(
             "pinscope: --world-size runs one rank; start the script without torchrun"
         )
-    yield dist.HashStore(), 0, world_size()
+    yield torch._C._distributed_c10d.HashStore(), 0, world_size()
 
 
 def _stand_in_for_gloo(backend: str) -> str:
