@@ -51,7 +51,13 @@ add_library(pinscope_analyzer STATIC
   report/ranks.cpp
   report/report.cpp
   report/verdict.cpp
-  report/words.cpp)
+  report/words.cpp
+  thinning/block_trails.cpp
+  thinning/follower.cpp
+  thinning/graph_trails.cpp
+  thinning/loader_trails.cpp
+  thinning/thinning.cpp
+  thinning/windows.cpp)
 target_link_libraries(pinscope_analyzer
   PUBLIC pinscope_format tsl::robin_map
   PRIVATE nlohmann_json::nlohmann_json ${PINSCOPE_DW_LIBRARY})
@@ -61,5 +67,8 @@ add_subdirectory(export)
 add_subdirectory(findings)
 add_subdirectory(whatif)
 pinscope_compile_by_folder(pinscope_analyzer)
+# The replay calls these for every block, and is faster where it can inline them.
+set_source_files_properties(history/history.cpp ledger/ledger.cpp ledger/saved_set.cpp
+  PROPERTIES UNITY_GROUP replay)
 
 add_subdirectory(timeline)

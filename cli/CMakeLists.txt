@@ -23,7 +23,9 @@ add_library(pinscope_cli STATIC
   launch/job_process.cpp
   launch/record_job.cpp
   launch/shared_run.cpp
+  launch/spool.cpp
   launch/trace_destination.cpp
+  launch/trace_upkeep.cpp
   output.cpp
   sampling/cgroup.cpp
   sampling/gpu_sampler.cpp

@@ -37,6 +37,9 @@ void add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--steps", options.steps, "Stop the job after N steps")
       ->check(CLI::Range(1, 1 << 30))
       ->option_text("N");
+  run.add_option("--max-size", options.max_size,
+                 "Keep the trace within this size, by thinning its past")
+      ->option_text("SIZE");
   run.add_flag("--gpu-activity", options.gpu_activity,
                "Also record when the GPU ran kernels and copies");
   run.add_flag("--no-cupti", options.no_cupti, "Leave CUPTI to another tool from the start");

@@ -16,11 +16,17 @@ if(PINSCOPE_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${PINSCOPE_CCACHE})
 endif()
 
+set(PINSCOPE_SANITIZE "" CACHE STRING "For -fsanitize=, with Clang; see tests/sanitizers/run")
+if(PINSCOPE_SANITIZE)
+  add_compile_options(-fsanitize=${PINSCOPE_SANITIZE})
+  add_link_options(-fsanitize=${PINSCOPE_SANITIZE})
+endif()
+
 set(PINSCOPE_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_library(pinscope_options INTERFACE)
 target_include_directories(pinscope_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(pinscope_options INTERFACE
-  ${PINSCOPE_WARNINGS} -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  ${PINSCOPE_WARNINGS} -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 # Declarations only: no part of pinscope links to CUDA.
 find_path(PINSCOPE_CUDA_INCLUDE_DIR cuda_runtime_api.h REQUIRED

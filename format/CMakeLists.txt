@@ -8,7 +8,8 @@ set_target_properties(pinscope_format_writer PROPERTIES
 find_library(PINSCOPE_ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 
 add_library(pinscope_format STATIC
-  compaction.cpp liveness.cpp stream_index.cpp stream_reader.cpp trace_folder.cpp trace_merge.cpp)
+  chunk_reader.cpp compacted_writer.cpp compaction.cpp file.cpp liveness.cpp stream_index.cpp
+  stream_reader.cpp trace_folder.cpp trace_merge.cpp)
 target_link_libraries(pinscope_format
   PUBLIC pinscope_format_writer pinscope_fmt
   PRIVATE ${PINSCOPE_ZSTD_LIBRARY} Threads::Threads)

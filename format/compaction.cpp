@@ -1,152 +1,102 @@
 #include "format/compaction.h"
 
-#include <fmt/format.h>
-#include <zstd.h>
+#include <fcntl.h>
 
-#include <fstream>
+#include <map>
+#include <ranges>
 
-#include "format/encoder.h"
+#include "format/compacted_writer.h"
 #include "format/stream_reader.h"
+#include "format/stream_writer.h"
 
 namespace pinscope::format {
+namespace fs = std::filesystem;
 namespace {
 
-constexpr int kCompressionLevel = 3;
-// A truncated chunk can be read up to its last whole zstd block, so blocks are kept small.
-constexpr std::size_t kFirstBlockBytes = 2048;
-
-class CompressingWriter {
- public:
-  explicit CompressingWriter(std::ostream& out) : out_(out), records_(kMaxChunkBytes) {
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kCompressionLevel);
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
-  }
-
-  template <class Record>
-  void add_definition(const Record& record) {
-    make_room(encoded_bound(record), {.content = ChunkContent::definitions});
-    put(record);
-  }
-
-  template <class Record>
-  void add_event(const Event& event, const Record& record) {
-    constexpr std::size_t kStampBytes = 3 * encoded_bound(Skip{});
-    make_room(
-        kStampBytes + encoded_bound(record),
-        {.first_sequence = event.sequence, .first_time_us = event.time_us, .thread = event.thread});
-    if (event.sequence != sequence_) put(Skip{event.sequence - sequence_});
-    if (event.time_us != time_us_) put(Clock{event.time_us - time_us_});
-    if (event.thread != thread_) put(Thread{event.thread});
-    put(record);
-    sequence_ = event.sequence + 1;
-    time_us_ = event.time_us;
-    thread_ = event.thread;
-  }
-
-  void finish_chunk() {
-    if (used_ == 0) return;
-    std::vector<char> payload(2 * kMaxChunkBytes);
-    ZSTD_outBuffer out = {payload.data(), payload.size(), 0};
-    ZSTD_CCtx_setPledgedSrcSize(context_.get(), used_);
-    for (std::size_t done = 0; done < used_;) {
-      const std::size_t bytes = std::min(std::max(kFirstBlockBytes, done / 2), used_ - done);
-      ZSTD_inBuffer in = {records_.data() + done, bytes, 0};
-      done += bytes;
-      const ZSTD_EndDirective directive = done == used_ ? ZSTD_e_end : ZSTD_e_flush;
-      if (ZSTD_compressStream2(context_.get(), &out, &in, directive) != 0) {
-        throw TraceError("a chunk could not be compressed");
-      }
+// Returns the sequence number that follows those that were read.
+u64 copy_events(const StreamIndex& stream, const Compaction& how, u64 first, CompactedWriter& out) {
+  const WriteEvent write = [&](const Event& event) { out.add(event); };
+  double total = 1;
+  for (const ChunkEntry& chunk : stream.event_chunks()) total += chunk.bytes_present;
+  const u64 now = monotonic_us();
+  EventReader reader(stream, first);
+  u64 next = first;
+  while (const Event* event = reader.next()) {
+    if (how.is_running && stream.lacks_events(next, event->sequence) &&
+        event->time_us + kLatestEventUs > now) {
+      break;
     }
-    header_.magic = kChunkMagic;
-    header_.codec = ChunkCodec::zstd;
-    header_.payload_bytes = static_cast<u32>(out.pos);
-    header_.checksum = checksum_of(header_);
-    out_.write(reinterpret_cast<const char*>(&header_), sizeof header_);
-    out_.write(payload.data(), static_cast<std::streamsize>(out.pos));
-    used_ = 0;
+    how.filter ? how.filter(*event, write) : out.add(*event);
+    next = event->sequence + 1;
+    if (how.progress && next % 65536 == 0)
+      how.progress(static_cast<double>(reader.bytes_read()) / total);
   }
-
- private:
-  void make_room(std::size_t bytes, const ChunkHeader& next) {
-    if (used_ + bytes > records_.size()) finish_chunk();
-    if (used_ != 0) return;
-    header_ = next;
-    encoder_ = {};
-    sequence_ = next.first_sequence;
-    time_us_ = next.first_time_us;
-    thread_ = next.thread;
-  }
-
-  template <class Record>
-  void put(const Record& record) {
-    used_ = encoder_.encode(records_.data() + used_, record) - records_.data();
-  }
-
-  std::ostream& out_;
-  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
-  std::vector<std::uint8_t> records_;
-  std::size_t used_ = 0;
-  ChunkHeader header_;
-  Encoder encoder_;
-  u64 sequence_ = 0;
-  u64 time_us_ = 0;
-  u32 thread_ = 0;
-};
-
-template <class Variant, class Visit>
-void visit_known(const Variant& record, const Visit& visit) {
-  std::visit(
-      [&]<class Record>(const Record& known) {
-        if constexpr (std::is_same_v<Record, UnknownRecord>) {
-          throw TraceError("the stream has records of a later version, which would be lost");
-        } else {
-          visit(known);
-        }
-      },
-      record);
+  return stream.past() ? std::max(next, stream.past()->end_sequence) : next;
 }
 
-void write_compacted(const StreamIndex& stream, const std::filesystem::path& path,
-                     const std::function<void(double)>& progress) {
-  std::ofstream out(path, std::ios::binary);
-  out.seekp(sizeof(StreamHeader));
-  CompressingWriter writer(out);
-  read_definitions(stream, [&](const DefinitionRecord& definition) {
-    visit_known(definition, [&](const auto& record) { writer.add_definition(record); });
-  });
-  writer.finish_chunk();
-  EventReader reader(stream);
-  while (const Event* event = reader.next()) {
-    visit_known(event->record, [&](const auto& record) { writer.add_event(*event, record); });
-    if (progress && event->sequence % 65536 == 0) {
-      progress(static_cast<double>(reader.bytes_read()) /
-               static_cast<double>(stream.header().file_bytes));
-    }
-  }
-  writer.finish_chunk();
-
+// Adds to what `header` says that the file has. The header goes in last, and makes it count.
+u64 write_compacted(const StreamIndex& stream, const Compaction& how, const fs::path& path,
+                    const std::optional<StreamHeader>& before) {
+  const File file(path, O_WRONLY | (before ? 0 : O_CREAT | O_TRUNC));
+  CompactedWriter writer(file, before ? before->file_bytes : sizeof(StreamHeader));
   StreamHeader header = stream.header();
+  header.end_sequence = copy_events(stream, how, before ? before->end_sequence : 0, writer);
+  if (!how.is_running) read_definitions(stream, [&](const auto& each) { writer.add(each); });
+  header.version = kVersion;
   header.compacted = 1;
+  header.has_past = 0;
   header.first_chunk_offset = sizeof header;
-  header.file_bytes = static_cast<u64>(out.tellp());
+  header.file_bytes = writer.finish();
   header.checksum = checksum_of(header);
-  out.seekp(0);
-  out.write(reinterpret_cast<const char*>(&header), sizeof header);
-  out.close();
-  if (!out) throw TraceError(fmt::format("cannot write {}: {}", path.string(), strerror(errno)));
+  file.resize(header.file_bytes);
+  file.write(0, &header, sizeof header);
+  return header.end_sequence;
+}
+
+bool is_sealed_before(const StreamIndex& stream, const ChunkEntry& chunk, u64 sequence) {
+  ChunkReader reader(stream, chunk);
+  if (!reader.is_sealed()) return false;
+  // The seal may have been read after records that came later than it.
+  ChunkReader again(stream, chunk);
+  while (again.advance()) {
+    if (again.event.sequence >= sequence) return false;
+  }
+  return true;
+}
+
+void give_up_chunks_before(const StreamIndex& stream, u64 sequence) {
+  const File file(stream.path(), O_WRONLY);
+  constexpr u32 kYes = 1;
+  file.write(offsetof(StreamHeader, has_past), &kYes, sizeof kYes);
+  std::map<u32, u64> next_of_thread;
+  for (const ChunkEntry& chunk : stream.event_chunks() | std::views::reverse) {
+    if (!chunk.is_raw()) continue;
+    const auto [next, is_last] = next_of_thread.try_emplace(chunk.header.thread);
+    const bool is_done =
+        is_last ? is_sealed_before(stream, chunk, sequence) : next->second <= sequence;
+    next->second = chunk.header.first_sequence;
+    if (is_done)
+      file.punch(chunk.payload_offset - sizeof chunk.header,
+                 sizeof chunk.header + chunk.header.payload_bytes);
+  }
 }
 
 }  // namespace
 
-void compact(const StreamIndex& stream, const std::function<void(double)>& progress) {
-  if (stream.header().compacted != 0 || stream.truncated()) return;
-  const std::filesystem::path temporary = stream.path().string() + ".tmp";
+void compact(const StreamIndex& stream, const Compaction& how) {
+  if ((stream.header().compacted != 0 && !how.filter) || stream.truncated()) return;
+  const fs::path past = past_path(stream.path());
+  const fs::path temporary = stream.path().string() + ".tmp";
+  const bool appends = stream.past() && !how.filter;
   try {
-    write_compacted(stream, temporary, progress);
-    std::filesystem::rename(temporary, stream.path());
+    const fs::path& written = appends ? past : temporary;
+    const u64 end = write_compacted(stream, how, written, appends ? stream.past() : std::nullopt);
+    fs::rename(written, how.is_running ? past : stream.path());
+    if (how.is_running) return give_up_chunks_before(stream, end);
+    fs::remove(past);
   } catch (const std::exception& error) {
     std::error_code ignored;
-    std::filesystem::remove(temporary, ignored);
+    fs::remove(temporary, ignored);
     throw TraceError(error.what());
   }
 }

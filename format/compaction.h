@@ -2,12 +2,22 @@
 
 #include <functional>
 
-#include "format/stream_index.h"
+#include "format/chunk_reader.h"
 
 namespace pinscope::format {
 
-// Rewrites the stream of a process that has ended: threads merged, chunks compressed and
-// checksummed. The file is replaced only once the new one is whole. Throws TraceError.
-void compact(const StreamIndex& stream, const std::function<void(double fraction)>& progress = {});
+using WriteEvent = std::function<void(const Event&)>;
+
+struct Compaction {
+  // Then its events so far go to its past, and their chunks' disk space is given back.
+  bool is_running = false;
+  // Is given each event, also those that were compacted before, and writes what is to stay.
+  std::function<void(const Event&, const WriteEvent&)> filter;
+  std::function<void(double fraction)> progress;
+};
+
+// Rewrites a stream with its threads merged, and its chunks compressed and checksummed. Whenever
+// this is interrupted, the stream is whole. Throws TraceError.
+void compact(const StreamIndex& stream, const Compaction& how = {});
 
 }  // namespace pinscope::format

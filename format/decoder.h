@@ -3,12 +3,13 @@
 
 #include <array>
 #include <cstring>
-#include <limits>
 #include <span>
 #include <type_traits>
 #include <variant>
+#include <vector>
 
 #include "format/records.h"
+#include "format/slices.h"
 
 namespace pinscope::format {
 
@@ -26,27 +27,43 @@ using DefinitionRecord = VariantOf<DefinitionRecords>::Type;
 
 class Decoder {
  public:
+  using Bytes = std::span<const std::uint8_t>;
+
   Decoder() = default;
-  explicit Decoder(std::span<const std::uint8_t> bytes)
-      : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
+  explicit Decoder(Bytes bytes) : records_(bytes) {}
+
+  // For the next slice of a chunk of `chunk_bytes`.
+  void start_slice(Bytes records, Bytes addresses, std::size_t chunk_bytes) {
+    records_ = Input(records);
+    addresses_ = Input(addresses);
+    if (used_.empty()) used_.resize(std::min(kAddressReach, std::bit_ceil(chunk_bytes)));
+    use_mask_ = used_.size() - 1;
+  }
 
   // The kind of the next record; 0 at the end.
-  std::uint8_t peek() const { return at_ < end_ ? *at_ : 0; }
+  std::uint8_t peek() const { return records_.at < records_.end ? *records_.at : 0; }
 
-  // Whether the bytes ran out inside a record or made no sense. Nothing more can be read then.
+  // Whether the bytes ran out inside a record or made no sense.
   bool failed() const { return failed_; }
+
+  u64 number() { return varint(records_); }
 
   // Text in the record points into the chunk's bytes.
   template <class Record>
-  void decode(Record& record) {
-    ++at_;
+  [[gnu::always_inline]] void decode(Record& record) {
+    ++records_.at;
     if constexpr (Record::kKind < kFirstSizedKind) {
-      std::apply([&](auto&... field) { (get(field), ...); }, record.fields());
+      Input* source = kBeginsALife<Record> ? &addresses_ : &records_;
+      std::apply([&](auto&... field) { (get(field, *std::exchange(source, &records_)), ...); },
+                 record.fields());
     } else {
       const std::uint8_t* const chunk_end = narrow_to_record();
       // A field that a later version appended is absent from older records.
-      std::apply([&](auto&... field) { ((at_ < end_ ? get(field) : void()), ...); },
-                 record.fields());
+      std::apply(
+          [&](auto&... field) {
+            ((records_.at < records_.end ? get(field, records_) : void()), ...);
+          },
+          record.fields());
       leave_record(chunk_end);
     }
   }
@@ -71,75 +88,92 @@ class Decoder {
     kByKind[peek()](*this, record);
   }
 
- private:
   void fail() {
     failed_ = true;
-    at_ = end_;
+    records_.at = records_.end;
   }
 
+ private:
+  struct Input {
+    Input() = default;
+    explicit Input(Bytes bytes) : at(bytes.data()), end(bytes.data() + bytes.size()) {}
+    u64 left() const { return end - at; }
+
+    const std::uint8_t* at = nullptr;
+    const std::uint8_t* end = nullptr;
+  };
+
   const std::uint8_t* narrow_to_record() {
-    const std::uint8_t* const chunk_end = end_;
+    const std::uint8_t* const chunk_end = records_.end;
     std::uint16_t length = 0;
-    if (end_ - at_ >= 2) std::memcpy(&length, at_, sizeof length);
-    if (end_ - at_ < 2 + length) {
+    if (records_.left() >= sizeof length) std::memcpy(&length, records_.at, sizeof length);
+    if (records_.left() < sizeof length + length) {
       fail();
     } else {
-      at_ += sizeof length;
-      end_ = at_ + length;
+      records_.at += sizeof length;
+      records_.end = records_.at + length;
     }
     return chunk_end;
   }
 
   void leave_record(const std::uint8_t* chunk_end) {
-    at_ = failed_ ? chunk_end : end_;
-    end_ = chunk_end;
+    records_.at = failed_ ? chunk_end : records_.end;
+    records_.end = chunk_end;
   }
 
   void skip_unknown() {
     if (peek() < kFirstSizedKind) return fail();
-    ++at_;
+    ++records_.at;
     leave_record(narrow_to_record());
   }
 
-  u64 varint() {
+  [[gnu::always_inline]] u64 varint(Input& in) {
+    const std::uint8_t* at = in.at;
     u64 value = 0;
-    for (int shift = 0; shift < 64 && at_ < end_; shift += 7) {
-      const std::uint8_t byte = *at_++;
+    for (int shift = 0; shift < 64 && at < in.end; shift += 7) {
+      const std::uint8_t byte = *at++;
       value |= u64{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
+      if (byte < 0x80) [[likely]] {
+        in.at = at;
+        return value;
+      }
     }
     fail();
     return 0;
   }
 
-  template <class Number>
-    requires std::is_integral_v<Number> || std::is_enum_v<Number>
-  void get(Number& field) {
-    field = static_cast<Number>(varint());
+  // `distances` has the distance of an address in a slice.
+  template <class Field>
+  [[gnu::always_inline]] void get(Field& field, Input& distances) {
+    if constexpr (requires { Field::kSort; }) {
+      field.value = address(previous_[Field::kSort], distances);
+    } else if constexpr (std::is_same_v<Field, Text>) {
+      const u64 length = number();
+      if (length > records_.left()) return fail();
+      field = {reinterpret_cast<const char*>(records_.at), length};
+      records_.at += length;
+    } else if constexpr (requires { field.has_value(); }) {
+      if (const u64 value = varint(records_)) field = value - 1;
+    } else {
+      field = static_cast<Field>(varint(records_));
+    }
   }
 
-  template <class Number>
-  void get(std::optional<Number>& field) {
-    const u64 value = varint();
-    if (value != 0) field = static_cast<Number>(value - 1);
+  [[gnu::always_inline]] u64 address(u64& previous, Input& distances) {
+    const auto moved = [&](u64 zigzag) { return previous += (zigzag >> 1) ^ (0 - (zigzag & 1)); };
+    if (used_.empty()) return moved(number());
+    const u64 distance = varint(distances);
+    const u64 value =
+        distance != 0 ? used_[(uses_ - distance) & use_mask_] : moved(varint(addresses_));
+    return used_[uses_++ & use_mask_] = value;
   }
 
-  void get(Text& field) {
-    const u64 length = varint();
-    if (length > static_cast<u64>(end_ - at_)) return fail();
-    field = {reinterpret_cast<const char*>(at_), length};
-    at_ += length;
-  }
-
-  template <int Sort>
-  void get(DeltaCoded<Sort>& field) {
-    const u64 zigzag = varint();
-    field.value = previous_[Sort] += (zigzag >> 1) ^ (0 - (zigzag & 1));
-  }
-
-  const std::uint8_t* at_ = nullptr;
-  const std::uint8_t* end_ = nullptr;
+  Input records_;
+  Input addresses_;
   std::array<u64, 2> previous_ = {};
+  std::vector<u64> used_;  // the latest addresses, in a ring; empty without slices
+  u64 use_mask_ = 0;
+  u64 uses_ = 0;
   bool failed_ = false;
 };
 

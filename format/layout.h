@@ -8,11 +8,12 @@
 
 namespace pinscope::format {
 
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 inline constexpr std::string_view kMarkerName = "PINSCOPE";
 inline constexpr std::string_view kMarkerPrefix = "pinscope trace ";
 inline constexpr std::string_view kStreamSuffix = ".stream";
+inline constexpr std::string_view kPastSuffix = ".past";
 inline constexpr std::string_view kPartSuffix = ".part";
 
 inline constexpr std::array<char, 8> kStreamMagic = {'P', 'I', 'N', 'S', 'C', 'O', 'P', 'E'};
@@ -20,6 +21,11 @@ inline constexpr std::uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"
 
 inline constexpr std::size_t kPageBytes = 4096;
 inline constexpr std::size_t kMaxChunkBytes = 256 * 1024;
+inline constexpr std::size_t kMaxCompactedChunkBytes = 1024 * 1024;  // once decompressed
+// The last byte of a raw chunk whose thread has ended. A zero always comes before it.
+inline constexpr std::uint8_t kSeal = 0xff;
+// A missing event is waited for this long, as a network file system shows pages in any order.
+inline constexpr std::uint64_t kLatestEventUs = 30'000'000;
 
 constexpr std::uint64_t in_whole_pages(std::uint64_t bytes) {
   return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes;
@@ -49,7 +55,9 @@ struct StreamHeader {
   std::array<char, 72> host = {};
   // Of a launcher that shares its trace: the file system's clock less this host's wall clock.
   std::int64_t clock_correction_us = 0;
-  std::array<char, 88> reserved = {};
+  std::uint64_t end_sequence = 0;  // of a compacted file: that of the event after its last
+  std::uint32_t has_past = 0;      // some of its chunks were given up
+  std::array<char, 76> reserved = {};
 };
 static_assert(sizeof(StreamHeader) == 256);
 
@@ -60,7 +68,7 @@ constexpr std::uint64_t common_time_us(const StreamHeader& header) {
 
 // Definitions are kept apart, so that old event chunks can be dropped and later ones still decode.
 enum class ChunkContent : std::uint8_t { events, definitions };
-enum class ChunkCodec : std::uint8_t { raw, zstd };
+enum class ChunkCodec : std::uint8_t { raw, zstd, zstd_slices };
 
 struct ChunkHeader {
   std::uint32_t magic = 0;  // written last
@@ -71,6 +79,7 @@ struct ChunkHeader {
   ChunkContent content = ChunkContent::events;
   ChunkCodec codec = ChunkCodec::raw;
   std::uint16_t checksum = 0;
+  bool operator==(const ChunkHeader&) const = default;
 };
 static_assert(sizeof(ChunkHeader) == 32);
 

@@ -20,6 +20,7 @@ inline constexpr std::uint8_t kFirstSizedKind = 32;
 // Stored as the difference from the previous address of its sort in the chunk.
 template <int Sort>
 struct DeltaCoded {
+  static constexpr int kSort = Sort;
   u64 value = 0;
   bool operator==(const DeltaCoded&) const = default;
 };
@@ -372,6 +373,24 @@ struct Step {
   PINSCOPE_RECORD(46, source, object)
 };
 
+// The first three are as in StepSource.
+enum class Omission : std::uint8_t {
+  marks,
+  optimizer_steps,
+  model_calls,
+  backward_passes,
+  batches,
+  time
+};
+// In the `duration_us` before this, the trace was thinned, and has lost `count` of these.
+struct Omitted {
+  Omission what;
+  u64 object;  // as in Step; of batches, the loader's identity
+  u64 count;
+  u64 duration_us;
+  PINSCOPE_RECORD(74, what, object, count, duration_us)
+};
+
 // Python's cycle collector runs on this thread.
 struct Collection {
   bool begins;
@@ -610,7 +629,7 @@ using EventRecords =
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
                HostSample, Note, RunEnd, BatchBytes, SaveView, Collection, FetchCost, LoaderSource,
                Resources, WorkerPages, Cast, DriverMemory, GpuContext, GpuInterval, Communicator,
-               Collective, Scatter, MadeUp, GpuProcessSample, GpuSample>;
+               Collective, Scatter, MadeUp, GpuProcessSample, GpuSample, Omitted>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
                                      FrameworkFolder, Symbol, SourceLine>;
 

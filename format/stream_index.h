@@ -1,4 +1,4 @@
-// The header of one stream file, and where its chunks are.
+// The header of one stream, and where its chunks are.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "format/file.h"
 #include "format/layout.h"
 #include "format/trace_error.h"
 
@@ -15,9 +16,14 @@ struct ChunkEntry {
   ChunkHeader header;
   std::uint64_t payload_offset = 0;
   std::uint32_t bytes_present = 0;
+  bool is_in_past = false;
 
   bool is_cut() const { return bytes_present < header.payload_bytes; }
+  bool is_raw() const { return header.codec == ChunkCodec::raw; }
 };
+
+// The file that has the compacted events of a stream that is still being written.
+std::filesystem::path past_path(const std::filesystem::path& stream);
 
 class StreamIndex {
  public:
@@ -26,6 +32,7 @@ class StreamIndex {
 
   const std::filesystem::path& path() const { return path_; }
   const StreamHeader& header() const { return header_; }
+  const std::optional<StreamHeader>& past() const { return past_; }
   std::string host() const;
   bool truncated() const { return truncated_; }
 
@@ -33,17 +40,28 @@ class StreamIndex {
   const std::vector<ChunkEntry>& event_chunks() const { return event_chunks_; }
   const std::vector<ChunkEntry>& definition_chunks() const { return definition_chunks_; }
 
+  // The events before it are read from compacted chunks.
+  std::uint64_t first_raw_sequence() const {
+    return header_.compacted != 0 ? UINT64_MAX : past_ ? past_->end_sequence : 0;
+  }
+  // Whether one that was never compacted is missing, if `found` comes in place of `expected`.
+  bool lacks_events(std::uint64_t expected, std::uint64_t found) const {
+    return found > std::max(expected, first_raw_sequence());
+  }
+
   // The chunk's records; of a cut chunk, as many bytes as can be recovered.
   std::vector<std::uint8_t> load(const ChunkEntry& chunk) const;
 
   TraceError damaged(std::uint64_t offset, std::string_view what) const;
 
  private:
-  void check_header() const;
-  void find_chunks(std::istream& file, std::uint64_t size);
+  void check(const StreamHeader& header) const;
+  void find_chunks(const File& file, const StreamHeader& header, std::uint64_t size);
+  void add_past();
 
   std::filesystem::path path_;
   StreamHeader header_;
+  std::optional<StreamHeader> past_;
   bool truncated_ = false;
   std::vector<ChunkEntry> event_chunks_;
   std::vector<ChunkEntry> definition_chunks_;

@@ -1,6 +1,7 @@
 #include "format/stream_writer.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -95,6 +96,8 @@ bool StreamFile::create(const char* folder, Writer writer, u64 fork_token) {
   const int descriptor =
       move_out_of_the_way(open(path_.data(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (descriptor < 0) return false;
+  // It lasts as long as any mapping does, and tells the launcher that the file is in use.
+  flock(descriptor, LOCK_SH | LOCK_NB);
 
   struct stat status = {};
   std::uint8_t* page = map_new_range(descriptor, 0, kPageBytes);
@@ -181,8 +184,8 @@ void Lane::close() {
 
 bool Lane::start_chunk(StreamFile& file, std::size_t bytes, ChunkContent content, u64 sequence) {
   // Chunks start small and double, so that a short-lived thread costs one page.
-  const std::size_t size = std::max({std::bit_ceil(bytes + sizeof(ChunkHeader)), kPageBytes,
-                                     std::min(2 * chunk_.size(), kMaxChunkBytes)});
+  const std::size_t size = std::max({std::bit_ceil(bytes + kEndBytes + sizeof(ChunkHeader)),
+                                     kPageBytes, std::min(2 * chunk_.size(), kMaxChunkBytes)});
   const u64 time_us = time_us_;
   close();
   chunk_ = file.add_chunk(size);

@@ -74,16 +74,22 @@ class Lane {
 
   bool is_open() const { return !chunk_.empty(); }
   void close();
+  // For a thread that ends: nothing more will be added to its chunk.
+  void seal() const {
+    if (is_open()) __atomic_store_n(&chunk_.back(), kSeal, __ATOMIC_RELEASE);
+  }
 
  private:
   bool make_room(StreamFile& file, std::size_t bytes, ChunkContent content, u64 sequence) {
     if (file.stopped()) [[unlikely]] {
       return false;
     }
-    return static_cast<std::size_t>(chunk_.data() + chunk_.size() - at_) >= bytes ||
+    return static_cast<std::size_t>(chunk_.data() + chunk_.size() - at_) >= bytes + kEndBytes ||
            start_chunk(file, bytes, content, sequence);
   }
   bool start_chunk(StreamFile& file, std::size_t bytes, ChunkContent content, u64 sequence);
+
+  static constexpr std::size_t kEndBytes = 2;  // a zero, and the seal
 
   std::span<std::uint8_t> chunk_;
   std::uint8_t* at_ = nullptr;

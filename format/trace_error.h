@@ -10,4 +10,10 @@ class TraceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A running job's launcher has rewritten the file. Reading again will do.
+class TraceChanged : public TraceError {
+ public:
+  using TraceError::TraceError;
+};
+
 }  // namespace pinscope::format

@@ -43,6 +43,10 @@ void reopen_trace(Trace& trace, const std::filesystem::path& folder,
       trace.streams.push_back(std::move(*stream));
     }
   }
+  // The stream of a process that has ended can be thinned away.
+  std::erase_if(known, [&](auto& entry) {
+    return entry.second < places.size() && places[entry.second].has_ended;
+  });
   if (!known.empty()) throw TraceError(folder.string() + " was replaced while it was being read");
 }
 

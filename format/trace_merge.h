@@ -30,6 +30,7 @@ void reopen_trace(Trace& trace, const std::filesystem::path& folder,
 // Calls, in time order:
 //   visitor.begin(stream, time_us)
 //   visitor.event(stream, time_us, event)
+//   visitor.run(stream, reader)           if it has one, after each event; see read_run()
 //   visitor.end(stream, time_us)          after the stream's last event
 //   visitor.progress(fraction)            now and then
 // A stream is held in memory only between its begin and its end.
@@ -43,9 +44,7 @@ void merge_streams(const Trace& trace, Visitor& visitor, std::vector<StreamPlace
     const Event* event = nullptr;
   };
   using Turn = std::pair<u64, std::size_t>;  // time, stream
-  constexpr u64 kEventsPerProgress = 1 << 16;
-  // A missing event is waited for this long, as a network file system shows pages in any order.
-  constexpr u64 kLatest = 30'000'000;
+  constexpr u64 kEventsPerProgress = 1 << 12;
 
   const std::vector<std::int64_t> offsets = clock_offsets(trace);
   std::vector<Source> sources(trace.streams.size());
@@ -76,20 +75,21 @@ void merge_streams(const Trace& trace, Visitor& visitor, std::vector<StreamPlace
     if (!source.reader) {
       if (!std::exchange(place.has_begun, true)) visitor.begin(index, time_us);
       source.reader = std::make_unique<EventReader>(trace.streams[index], place.sequence);
-      do {
-        source.event = source.reader->next();
-      } while (source.event != nullptr && source.event->sequence < place.sequence);
+      source.event = source.reader->next();
     }
     const u64 until = std::min(last_time, turns.empty() ? UINT64_MAX : turns.top().first);
     for (; source.event != nullptr; source.event = source.reader->next()) {
       time_us = source.event->time_us + offsets[index];
       if (time_us > until) break;
-      if (may_grow && source.event->sequence != place.sequence && time_us + kLatest > last_time) {
+      if (may_grow && trace.streams[index].lacks_events(place.sequence, source.event->sequence) &&
+          time_us + kLatestEventUs > last_time) {
         source.event = nullptr;
         break;
       }
       visitor.event(index, time_us, *source.event);
       place.sequence = source.event->sequence + 1;
+      if constexpr (requires { visitor.run(index, *source.reader); })
+        place.sequence += visitor.run(index, *source.reader);
       if (++events % kEventsPerProgress == 0) {
         const u64 done = bytes_done + source.reader->bytes_read() - counted_bytes;
         visitor.progress(static_cast<double>(done) / static_cast<double>(total_bytes));

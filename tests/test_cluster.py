@@ -121,7 +121,7 @@ def test_torchrun_on_two_hosts_whose_clocks_differ(tmp_path):
         "dist.all_reduce(total[:8])\n"
         "dist.destroy_process_group()\n"
     )
-    skew = f"[ $NODE = 0 ] || export LD_PRELOAD={BUILD}/tests/bin/libskewed_clock.so"
+    skew = f"[ $NODE = 0 ] || export CLOCK_AHEAD=3600 LD_PRELOAD={BUILD}/tests/bin/libfaults.so"
     run = f"{PINSCOPE} run -q -o {tmp_path}/trace --run-id 1 --"
     nodes = "--nnodes=2 --node-rank=$NODE --master-addr=10.0.0.1"
     torchrun = f"{sys.executable} -m torch.distributed.run {nodes} {script}"

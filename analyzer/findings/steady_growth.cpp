@@ -30,10 +30,11 @@ struct Series {
 };
 
 // Without the first step, in which state arrives that is no leak.
-std::vector<Beat> samples_of(const History& history, std::span<const Beat> beats) {
+std::vector<Beat> samples_of(const Job& job, std::span<const Beat> beats) {
   std::vector<Beat> exact;
   for (const Beat& beat : beats) {
-    if (beat.number > 1 && history.is_exact_at(beat.tick)) exact.push_back(beat);
+    const bool is_thinned = job.run.thinned.length_within(beat.time - 1, beat.time + 1) != 0;
+    if (beat.number > 1 && job.history.is_exact_at(beat.tick) && !is_thinned) exact.push_back(beat);
   }
   if (exact.size() <= kMostSamples) return exact;
   std::vector<Beat> samples;
@@ -105,7 +106,7 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
 
 std::optional<Finding> growth(const Case& evidence, const Process& process, const Steps& steps,
                               const Collected& is_collected) {
-  const std::vector<Beat> samples = samples_of(evidence.job.history, steps.beats());
+  const std::vector<Beat> samples = samples_of(evidence.job, steps.beats());
   if (samples.size() < 3) return std::nullopt;
   const auto first_after = [&](Position position) {
     return std::ranges::partition_point(

@@ -72,7 +72,7 @@ void History::thin(std::span<const Tick> anchors, std::size_t reach) {
   std::erase_if(segments, [&](const SegmentLife& segment) {
     return is_outside(segment.born.tick, segment.died.tick);
   });
-  thin_at_ = std::max(thin_at_, 2 * blocks.size());
+  thin_at_ = std::max(thin_at_, 3 * blocks.size());
 }
 
 bool History::is_exact_at(Tick tick) const {

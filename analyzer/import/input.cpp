@@ -17,7 +17,14 @@ format::Trace open_folder(const std::filesystem::path& path) {
 
 Job read_job(const std::filesystem::path& path, const ReplayOptions& options) {
   if (looks_like_a_pickle(path)) return import_snapshot(path, options.witness);
-  return replay(open_folder(path), options);
+  constexpr int kMostAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return replay(open_folder(path), options);
+    } catch (const format::TraceChanged&) {
+      if (options.witness != nullptr || attempt == kMostAttempts) throw;
+    }
+  }
 }
 
 void check_is_readable(const std::filesystem::path& path) {

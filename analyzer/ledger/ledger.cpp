@@ -18,7 +18,10 @@ BlockId Ledger::add(const Block& block, Microseconds time, const StepCounts& ste
     Account& account = accounts_[index(account_id)];
     account.now.requested += block.requested;
     account.now.allocated += block.allocated;
-    account.peaks.requested = std::max(account.peaks.requested, account.now.requested);
+    if (account.now.requested > account.peaks.requested) {
+      account.peaks.requested = account.now.requested;
+      account.requested_peak_tick = tick_;
+    }
     if (account.now.allocated > account.peaks.allocated) {
       account.peaks.allocated = account.now.allocated;
       // A block's memory is reserved even where the call that reserved it went unseen.

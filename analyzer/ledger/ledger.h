@@ -37,6 +37,7 @@ struct Account {
   Bytes reserved_at_peak = 0;
   std::vector<Holding> holders_at_peak;  // whole once every block has been removed
 
+  Tick requested_peak_tick = 0;
   Tick reserved_peak_tick = 0;
 };
 

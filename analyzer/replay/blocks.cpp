@@ -7,13 +7,12 @@ namespace {
 
 constexpr std::size_t kMaxBlocksOfAnOperator = 16;
 
-void add_tensor_block(const Where& where, const Block& block, std::uint32_t stream_stack) {
+void add_tensor_block(const Where& where, Block&& block, std::uint32_t stream_stack) {
+  BlockId& id = where.state.blocks[block.address];
   // A block that is still there was freed unseen.
-  if (const auto old = where.state.blocks.find(block.address); old != where.state.blocks.end()) {
-    remove_block(where.replay, old->second);
-  }
+  if (id != BlockId::none) remove_block(where.replay, id);
   where.process().has_torch_blocks = true;
-  where.state.blocks[block.address] = add_block(where, block, stream_stack);
+  id = add_block(where, block, stream_stack);
 }
 
 Block sized(Space space, Accounts accounts, format::Address address, Bytes requested,
@@ -55,7 +54,7 @@ Purpose purpose_of(format::Use use, Space space) {
 
 }  // namespace
 
-BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack) {
+BlockId add_block(const Where& where, Block& block, std::uint32_t stream_stack) {
   Process& process = where.process();
   ++process.blocks;
   block.process = process.id;
@@ -136,7 +135,7 @@ void apply(const Where& where, const format::DeviceAlloc& alloc) {
   const Accounts accounts = device_state(where, alloc.device).accounts;
   Block block = sized(Space::device, accounts, alloc.address, alloc.requested, alloc.padding);
   block.stream = alloc.stream;
-  add_tensor_block(where, block, alloc.stack);
+  add_tensor_block(where, std::move(block), alloc.stack);
 }
 
 void apply(const Where& where, const format::PinnedAlloc& alloc) {

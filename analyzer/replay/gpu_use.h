@@ -38,12 +38,13 @@ class StepTraffic {
   const Traffic& total() const { return total_; }
 
   // Calls and bytes. `steps` are those at the process's end.
-  std::optional<std::pair<double, double>> mean(const StepCounts& steps) const {
+  std::optional<std::pair<double, double>> mean(const StepCounts& steps,
+                                                const StepCounts& omitted) const {
     const std::optional<StepSign> sign = steps.best_sign();
-    if (!sign || steps[*sign] < 2) return std::nullopt;
+    if (!sign || steps[*sign] < 2 + omitted[*sign]) return std::nullopt;
     Tally tally = by_sign_[index(*sign)];
     if (tally.step != steps[*sign]) tally.finished += tally.current;
-    const auto count = static_cast<double>(steps[*sign] - 1);
+    const auto count = static_cast<double>(steps[*sign] - omitted[*sign] - 1);
     return {{static_cast<double>(tally.finished.copies) / count,
              static_cast<double>(tally.finished.bytes) / count}};
   }

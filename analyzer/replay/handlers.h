@@ -22,7 +22,7 @@ DeviceState& device_state(const Where& where, std::uint32_t device);
 void apply(const Where& where, const format::Gpu& gpu);
 
 // blocks.cpp
-BlockId add_block(const Where& where, Block block, std::uint32_t stream_stack);
+BlockId add_block(const Where& where, Block& block, std::uint32_t stream_stack);
 void remove_block(ReplayState& replay, BlockId id);
 BlockId find_block(const Where& where, std::uint64_t address);  // of any space, by its start
 void set_purpose(const Where& where, BlockId id, Purpose purpose);
@@ -114,6 +114,7 @@ void apply(const Where& where, const format::Collection& collection);
 void apply(const Where& where, const format::ScopeBegin& begin);
 void apply(const Where& where, const format::ScopeEnd& end);
 void apply(const Where& where, const format::Step& step);
+void apply(const Where& where, const format::Omitted& omitted);
 void apply(const Where& where, const format::Property& property);
 void apply(const Where& where, const format::Blind& blind);
 
@@ -131,6 +132,7 @@ void apply(ReplayState& replay, HostId host, const format::HostSample& sample);
 // launcher.cpp
 void apply(ReplayState& replay, HostId host, const format::Property& property);
 void apply(ReplayState& replay, HostId host, const format::ProcessGone& gone);
+void apply(ReplayState& replay, HostId host, const format::Omitted& omitted);
 void apply(ReplayState& replay, HostId host, const format::Note& note);
 void apply(ReplayState& replay, HostId host, const format::RunEnd& end);
 

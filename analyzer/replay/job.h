@@ -74,6 +74,7 @@ struct Process {
   Bytes peak_own_bytes = 0;              // anonymous pages that are neither shared nor tensors
   Instant ended;
 
+  std::optional<std::size_t> stream;  // its place in the trace
   bool has_stream = false;
   bool exited = false;  // by itself, or by exec
   bool truncated = false;
@@ -82,6 +83,7 @@ struct Process {
 
   std::vector<MemoryShare> memories;
   StepCounts steps;
+  StepCounts omitted_steps;  // of those
   std::array<std::vector<Beat>, kStepSignCount> beats;
   SavedSet saved;
   std::array<Bytes, kSpaceCount> computed = {};  // all that modules and backward passes ever took
@@ -152,6 +154,7 @@ struct Loader {
   SiteId site = SiteId::none;
   Author site_author = Author::framework;
   std::uint64_t batches = 0;
+  std::uint64_t omitted_batches = 0;  // more, of which the trace has only the count
   Microseconds waited = 0;
   Microseconds looped = 0;
   Microseconds waited_after_fetch = 0;  // for a batch that its worker had finished
@@ -214,6 +217,7 @@ struct Run {
   std::uint64_t events = 0;
   std::uint64_t dropped_events = 0;
   std::uint64_t unknown_events = 0;
+  IntervalSet thinned;  // times of which the trace has only what outlived them
 };
 
 struct Job {

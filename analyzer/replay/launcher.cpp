@@ -22,6 +22,10 @@ void apply(ReplayState& replay, HostId host, const format::ProcessGone& gone) {
   replay.last_ended.erase({host, gone.pid});
 }
 
+void apply(ReplayState& replay, HostId /*host*/, const format::Omitted& omitted) {
+  replay.job.run.thinned.add(replay.time - std::min(replay.time, omitted.duration_us), replay.time);
+}
+
 void apply(ReplayState& replay, HostId /*host*/, const format::Note& note) {
   replay.job.run.notes.emplace_back(note.kind, note.text);
 }

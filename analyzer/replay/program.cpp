@@ -10,9 +10,10 @@ constexpr std::size_t kMaxStepObjects = 4096;
 
 // With several optimizers or models, the busiest one counts the steps.
 void count_step_of(const Where& where, StepSign sign,
-                   std::unordered_map<std::uint64_t, std::uint64_t>& counts, std::uint64_t object) {
+                   std::unordered_map<std::uint64_t, std::uint64_t>& counts, std::uint64_t object,
+                   std::uint64_t steps = 1) {
   if (counts.size() < kMaxStepObjects || counts.contains(object)) {
-    count_steps(where, sign, ++counts[object]);
+    count_steps(where, sign, counts[object] += steps);
   }
 }
 
@@ -82,6 +83,30 @@ void apply(const Where& where, const format::Step& step) {
     if (where.state.passes.empty()) enter_part_of_step(where.state, PartOfStep::after_model);
     count_step_of(where, StepSign::model_call, where.state.model_calls, step.object);
   }
+}
+
+void apply(const Where& where, const format::Omitted& omitted) {
+  using enum format::Omission;
+  apply(where.replay, where.process().host, omitted);
+  ProcessState& state = where.state;
+  const StepCounts before = where.process().steps;
+  if (omitted.what == marks || omitted.what == backward_passes) {
+    const StepSign sign = omitted.what == marks ? StepSign::mark : StepSign::backward;
+    count_steps(where, sign, before[sign] + omitted.count);
+  } else if (omitted.what == optimizer_steps) {
+    count_step_of(where, StepSign::optimizer, state.optimizer_steps, omitted.object, omitted.count);
+  } else if (omitted.what == model_calls) {
+    count_step_of(where, StepSign::model_call, state.model_calls, omitted.object, omitted.count);
+  } else if (omitted.what == batches && state.loader_identities.contains(omitted.object)) {
+    Loader& loader = where.job().loaders[index(state.loader_identities[omitted.object])];
+    loader.omitted_batches += omitted.count;
+    count_steps(where, StepSign::batch, loader.batches + loader.omitted_batches);
+  }
+  for (std::size_t sign = 0; sign < kStepSignCount; ++sign) {
+    where.process().omitted_steps.counts[sign] +=
+        where.process().steps.counts[sign] - before.counts[sign];
+  }
+  for (auto& [handle, queues] : state.queues) queues.last_wait_end.reset();
 }
 
 void apply(const Where& where, const format::Property& property) {

@@ -56,6 +56,7 @@ class Replayer {
       replay_.job.run.end.reset();
     } else {
       source.process = begin_process(stream, source.host);
+      replay_.job.processes[index(*source.process)].stream = stream_index;
       replay_.state_of(*source.process)->clock_offset = clock_offsets_[stream_index];
     }
   }
@@ -76,6 +77,16 @@ class Replayer {
       dispatch(event.record, where);
       if (replay_.job.history.needs_thinning()) thin_history();
     }
+  }
+
+  [[gnu::flatten]] std::uint64_t run(std::size_t stream_index, format::EventReader& reader) {
+    const std::optional<ProcessId> process = sources_[stream_index].process;
+    ProcessState* state = process ? replay_.state_of(*process) : nullptr;
+    if (state == nullptr) return 0;
+    const Where where = {replay_, *state, *state->current_thread};
+    const std::uint64_t count = reader.read_run([&](const auto& record) { apply(where, record); });
+    replay_.job.run.events += count;
+    return count;
   }
 
   // A process holds its memory after its last event, until it exits or the launcher finds it gone.

@@ -86,6 +86,11 @@ std::vector<std::string> reasons_cut_short(const Job& job, const Report& report)
     reasons.push_back(fmt::format("{} of the trace's {} files are missing",
                                   run.end->streams - run.streams, run.end->streams));
   }
+  if (const auto why = run.properties.find("unwritable"); why != run.properties.end()) {
+    reasons.push_back(fmt::format(
+        "its folder could not be written ({}), so processes that began then were not recorded",
+        why->second));
+  }
   if (run.headerless_streams != 0) {
     reasons.push_back(
         fmt::format("{} of the trace's files hold nothing: the disk was full, could "
@@ -145,6 +150,15 @@ void add_caveats(const Job& job, Report& report) {
     caveats.push_back(fmt::format("The run was cut short: {}.", reasons[i]));
   }
 
+  if (const Microseconds thinned = job.run.thinned.length_within(0, UINT64_MAX); thinned != 0) {
+    const Microseconds end = job.run.thinned.ends_by_begin().rbegin()->second;
+    caveats.push_back(fmt::format(
+        "To stay within --max-size, {} of the run were thinned to what outlived them; the last {} "
+        "are whole. Peaks and steps are of the whole run. Other totals, and timelines, have only "
+        "what was kept.",
+        human_seconds(static_cast<double>(thinned) / 1e6),
+        human_seconds(static_cast<double>(job.run.duration - end) / 1e6)));
+  }
   if (report.run.stopped_after) {
     caveats.push_back(fmt::format(
         "The job was stopped after {}, so later batches, validation and checkpoints were not seen.",

@@ -102,7 +102,7 @@ std::vector<CommunicatorReport> communicators_of(const Job& job, const Process& 
       const Bytes parts = has_a_part_for_each_rank(operation) ? communicator.size.value_or(1) : 1;
       CollectiveReport& row = report.collectives.emplace_back(
           name_of(operation), traffic.total().copies, traffic.total().bytes * parts);
-      if (const auto mean = traffic.mean(process.steps)) {
+      if (const auto mean = traffic.mean(process.steps, process.omitted_steps)) {
         row.calls_per_step = mean->first;
         row.bytes_per_step = static_cast<Bytes>(mean->second * static_cast<double>(parts));
       }
@@ -111,14 +111,16 @@ std::vector<CommunicatorReport> communicators_of(const Job& job, const Process& 
   return reports;
 }
 
-std::vector<ActivityReport> activity_of(const Process& process) {
+std::vector<ActivityReport> activity_of(const Job& job, const Process& process) {
   std::vector<ActivityReport> reports;
   if (!process.activity) return reports;
   for (const auto& [number, device] : process.activity->devices()) {
     ActivityReport& report = reports.emplace_back(number, device.work);
     const BusyTimes times = process.activity->times_of(device);
     // Work that was lost would pass for idleness.
-    if (times.span != 0 && !process.blind_hooks.contains("gpu_idle_time")) report.times = times;
+    if (times.span != 0 && job.run.thinned.ends_by_begin().empty() &&
+        !process.blind_hooks.contains("gpu_idle_time"))
+      report.times = times;
   }
   return reports;
 }

@@ -12,6 +12,6 @@ std::optional<OutsideReport> outside_of(const Job& job, const Process& process,
 std::vector<std::optional<OutsideReport>> outside_of(const Job& job);
 
 std::vector<CommunicatorReport> communicators_of(const Job& job, const Process& process);
-std::vector<ActivityReport> activity_of(const Process& process);
+std::vector<ActivityReport> activity_of(const Job& job, const Process& process);
 
 }  // namespace pinscope::analyzer

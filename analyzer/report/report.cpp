@@ -67,7 +67,7 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
                           .usage = process.usage,
                           .traffic = process.traffic,
                           .communicators = communicators_of(job, process),
-                          .activity = activity_of(process)};
+                          .activity = activity_of(job, process)};
   if (kind != ProcessKind::other) report.rank = rank_of(job, process);
   if (process.worker_of) report.worker = process.worker_of->worker;
   if (kind == ProcessKind::main && mode_of(job) != Mode::import) {
@@ -90,7 +90,7 @@ LoaderReport describe(const Job& job, const Loader& loader) {
                          .name = loader.name,
                          .where = describe(job, loader.site),
                          .settings = loader.settings,
-                         .batches = loader.batches,
+                         .batches = loader.batches + loader.omitted_batches,
                          .wait_seconds = static_cast<double>(loader.waited) / 1e6,
                          .in_use = loader.in_use};
   // A batch of NumPy arrays or plain objects has no blocks, and its size is not known.

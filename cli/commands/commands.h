@@ -17,6 +17,7 @@ struct RunOptions {
   std::optional<unsigned> gpus;
   std::optional<unsigned> world_size;
   std::optional<unsigned> steps;
+  std::optional<std::string> max_size;
   std::optional<bool> native_stacks;
   bool gpu_activity = false;
   bool no_cupti = false;

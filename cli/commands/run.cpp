@@ -1,9 +1,12 @@
+#include "analyzer/model/quantities.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/inputs.h"
 #include "cli/launch/record_job.h"
 #include "cli/launch/trace_destination.h"
+#include "cli/launch/trace_upkeep.h"
 #include "cli/output.h"
 #include "cli/terminal/report_page.h"
+#include "cli/typed_values.h"
 #include "cli/user_error.h"
 #include "text/shell.h"
 
@@ -22,6 +25,9 @@ int run_command(const RunOptions& options) {
   JobRequest request = {
       .command = options.command,
       .tracing = {options.native_stacks, !options.no_cupti, options.gpu_activity, options.steps}};
+  if (options.max_size) request.max_size = parse_size(*options.max_size);
+  if (options.max_size && request.max_size < kLeastMaxSize)
+    throw UserError("--max-size must be at least " + analyzer::human_bytes(kLeastMaxSize));
   if (options.dry_run) {
     request.dry_run = {
         options.dry_run->empty() ? gpu_models().front() : parse_gpu(*options.dry_run),

@@ -6,10 +6,11 @@
 #include <fstream>
 
 #include "analyzer/code/annotation.h"
+#include "cli/launch/spool.h"
+#include "cli/launch/trace_upkeep.h"
 #include "cli/output.h"
 #include "cli/sampling/sampler.h"
-#include "cli/terminal/progress_bar.h"
-#include "format/compaction.h"
+#include "format/trace_folder.h"
 
 namespace pinscope::cli {
 namespace fs = std::filesystem;
@@ -39,7 +40,6 @@ void describe_run(LauncherStream& stream, const JobRequest& request) {
   if (request.dry_run) stream.write(format::Property{"gpu", request.dry_run->gpu.key});
   if (request.dry_run && request.dry_run->world_size)
     stream.write(format::Property{"world_size", std::to_string(*request.dry_run->world_size)});
-  if (request.shared) stream.file().set_clock_correction(clock_correction_us(request.trace));
   stream.write(format::Property{"gpus", std::to_string(count_gpus(request))});
   if (request.shared && request.shared->task) {
     stream.write(format::Property{"task", std::to_string(*request.shared->task)});
@@ -80,7 +80,15 @@ Outcome watch(const JobRequest& request, LauncherStream& stream) {
   JobProcess job(request.command, job_environment(request.trace, request.dry_run, request.tracing),
                  request.log);
   Sampler sampler(job.pid(), stream, !request.dry_run && !are_gpus_hidden());
+  std::optional<SizeKeeper> keeper;
+  if (request.max_size) keeper.emplace(request.trace, *request.max_size);
+  bool was_unwritable = false;
   for (std::optional<Outcome> outcome;;) {
+    // A process that cannot make its file has no way to say so.
+    if (!was_unwritable && access(request.trace.c_str(), W_OK) != 0) {
+      was_unwritable = true;
+      stream.write(format::Property{"unwritable", std::strerror(errno)});
+    }
     const std::chrono::microseconds rest = sampler.sample();
     if (request.dry_run) notes.copy_new_ones(stream);
     if (outcome) return *outcome;
@@ -88,34 +96,12 @@ Outcome watch(const JobRequest& request, LauncherStream& stream) {
   }
 }
 
-// A process that the job left running may still write to its stream.
-bool has_ended(const format::StreamIndex& stream, const std::string& this_host) {
-  const format::StreamHeader& header = stream.header();
-  return stream.host() == this_host &&
-         (header.pid == static_cast<std::uint32_t>(getpid()) || !read_status(header.pid));
-}
-
-void compact_streams(const fs::path& folder) {
-  std::array<char, sizeof(format::StreamHeader::host)> this_host = {};
-  gethostname(this_host.data(), this_host.size() - 1);
-  const format::Trace trace = format::open_trace(folder);
-  ProgressBar bar("compacting");
-  double total = 0;
-  double done = 0;
-  for (const auto& stream : trace.streams) total += static_cast<double>(stream.header().file_bytes);
-  for (const format::StreamIndex& stream : trace.streams) {
-    const auto bytes = static_cast<double>(stream.header().file_bytes);
-    if (has_ended(stream, this_host.data())) {
-      format::compact(stream, [&](double part) { bar.update((done + part * bytes) / total); });
-    }
-    done += bytes;
-  }
-}
-
 }  // namespace
 
-Outcome record_job(const JobRequest& request) {
+Outcome record_job(JobRequest request) {
+  const fs::path destination = std::exchange(request.trace, folder_to_record_in(request.trace));
   std::optional<LauncherStream> stream(std::in_place, request.trace);
+  if (request.shared) stream->file().set_clock_correction(clock_correction_us(destination));
   describe_run(*stream, request);
   const Outcome outcome = watch(request, *stream);
   try {
@@ -129,6 +115,11 @@ Outcome record_job(const JobRequest& request) {
     compact_streams(request.trace);
   } catch (const std::exception& error) {
     say(fmt::format("the trace is left as it was recorded: {}", error.what()));
+  }
+  try {
+    if (request.trace != destination) move_streams(request.trace, destination);
+  } catch (const std::exception& error) {
+    say(fmt::format("the trace stays in {}: {}", request.trace.string(), error.what()));
   }
   return outcome;
 }

@@ -13,10 +13,11 @@ struct JobRequest {
   std::optional<DryRun> dry_run;
   Tracing tracing;
   std::optional<SharedRun> shared;
+  std::optional<std::uint64_t> max_size;
   std::filesystem::path log;  // takes the job's output, if it is not to be shown
 };
 
 // Once the job has started, nothing that goes wrong with the trace keeps its outcome back.
-Outcome record_job(const JobRequest& request);
+Outcome record_job(JobRequest request);
 
 }  // namespace pinscope::cli

@@ -60,7 +60,10 @@ void prepare_trace_folder(const fs::path& folder, bool replace) {
                       folder.string()));
     }
     fs::remove(folder / kRunKeyName);
-    for (const fs::path& stream : format::stream_paths(folder)) fs::remove(stream);
+    for (const fs::path& stream : format::stream_paths(folder)) {
+      fs::remove(format::past_path(stream));
+      fs::remove(stream);
+    }
     for (const fs::path& part : format::part_paths(folder)) {
       // Any file of the user's own stays, and with it the folder.
       std::error_code error;

@@ -105,15 +105,15 @@ int ncclCommDestroy(Communicator* communicator) { return destroy(communicator); 
 int ncclCommAbort(Communicator* communicator) { return destroy(communicator); }
 
 int ncclCommCount(const Communicator* communicator, int* ranks) {
-  return answer<int>(ranks, communicator->ranks);
+  return communicator != nullptr ? answer<int>(ranks, communicator->ranks) : kNcclInvalidArgument;
 }
 
 int ncclCommUserRank(const Communicator* communicator, int* rank) {
-  return answer<int>(rank, communicator->rank);
+  return communicator != nullptr ? answer<int>(rank, communicator->rank) : kNcclInvalidArgument;
 }
 
 int ncclCommCuDevice(const Communicator* communicator, int* device) {
-  return answer<int>(device, communicator->device);
+  return communicator != nullptr ? answer<int>(device, communicator->device) : kNcclInvalidArgument;
 }
 
 int ncclCommGetAsyncError(const Communicator*, int* error) { return answer<int>(error, 0); }

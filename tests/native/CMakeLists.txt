@@ -6,12 +6,21 @@ add_executable(cuda_calls cuda_calls.c)
 target_compile_options(cuda_calls PRIVATE -g -Wall -Wextra -pedantic)
 target_link_libraries(cuda_calls PRIVATE pinscope_header pinscope_cuda_headers ${PINSCOPE_CUDART})
 
-add_executable(libtorch_training libtorch_training.cpp)
-target_compile_options(libtorch_training PRIVATE -Og -g1)
-target_link_libraries(libtorch_training PRIVATE pinscope_libtorch)
+if(PINSCOPE_TRAINER)
+  add_executable(libtorch_training libtorch_training.cpp)
+  target_compile_options(libtorch_training PRIVATE -Og -g1)
+  target_link_libraries(libtorch_training PRIVATE pinscope_libtorch)
+endif()
 
-add_library(skewed_clock MODULE skewed_clock.c)
-set_target_properties(skewed_clock PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_library(faults MODULE faults.c)
+foreach(minor 12 99)
+  add_library(fake_python_${minor} MODULE fake_python.c)
+  target_compile_definitions(fake_python_${minor} PRIVATE MINOR=${minor})
+endforeach()
+
+add_library(fake_torch SHARED fake_torch.cpp)
+add_executable(rough_job rough_job.cpp)
+target_link_libraries(rough_job PRIVATE fake_torch Threads::Threads)
 
 add_subdirectory(mock_gpu)

@@ -68,6 +68,7 @@ void after_fork_in_child() {
 }
 
 void close_lane(void* /*unused*/) {
+  t_stream.lane.seal();
   t_stream.lane.close();
   t_stream.closes_on_exit = false;
   t_stream.clock_read_at = 0;

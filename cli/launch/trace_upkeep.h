@@ -1,0 +1,29 @@
+// Compacts a launcher's streams, and keeps them within a size while the job runs.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <thread>
+
+namespace pinscope::cli {
+
+// Below this, the chunks that threads have open would be most of it.
+inline constexpr std::uint64_t kLeastMaxSize = std::uint64_t{8} << 20;
+
+// Those whose processes have ended, on all cores. Throws format::TraceError.
+void compact_streams(const std::filesystem::path& folder);
+
+// Works on a thread of its own for as long as it lives, and says so if it cannot.
+class SizeKeeper {
+ public:
+  SizeKeeper(std::filesystem::path folder, std::uint64_t limit);
+
+ private:
+  void keep(const std::stop_token& stop) const;
+
+  std::filesystem::path folder_;
+  std::uint64_t limit_;
+  std::jthread thread_;
+};
+
+}  // namespace pinscope::cli
