@@ -49,9 +49,9 @@ std::uint64_t File::size() const {
   return end;
 }
 
-// A network file system may tell of a failed write only at the sync.
+// A network file system may tell of a failed write only when a descriptor is closed.
 void File::resize(std::uint64_t bytes) const {
-  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0 || fdatasync(descriptor_) != 0)
+  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0 || close(dup(descriptor_)) != 0)
     fail("write");
 }
 

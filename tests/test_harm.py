@@ -105,7 +105,7 @@ for batch in torch.utils.data.DataLoader(Data(), num_workers=1): pass
 """
     traced = cpu.run(sys.executable, "-c", job, status=1)
     (worker,) = [process for process in traced.report["processes"] if process["kind"] == "worker"]
-    assert "DataLoader worker" in traced.done.stderr and 0 <= peak_of(worker) - 5 * MIB < 1024
+    assert "Traceback" in traced.done.stderr and 0 <= peak_of(worker) - 5 * MIB < 1024
 
 
 def test_under_jemalloc(cpu):

@@ -74,7 +74,7 @@ def test_cmake_installs_each_part_alone(tmp_path):
     refused = execute(*bare, "view", tmp_path / "t")
     assert refused.returncode == 2 and refused.stderr.count("\n") == 1
     assert install("trainer") == ["pinscope", "pinscope-train"]
-    assert "Example" in execute(tmp_path / "bin" / "pinscope-train", "--help").stdout
+    assert "water.yaml" in execute(tmp_path / "bin" / "pinscope-train", "--help").stdout
 
 
 @pytest.mark.skipif("PINSCOPE_SLOW_TESTS" not in os.environ, reason="set PINSCOPE_SLOW_TESTS")

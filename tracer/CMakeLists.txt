@@ -37,8 +37,11 @@ target_link_libraries(pinscope-tracer PRIVATE pinscope_format_writer pinscope_cu
 target_compile_options(pinscope-tracer PRIVATE -fno-rtti -fno-threadsafe-statics -fno-plt)
 # It links libc alone: a C++ runtime of its own would be loaded in place of the job's.
 target_link_options(pinscope-tracer PRIVATE
-  -nodefaultlibs $<$<NOT:$<BOOL:${PINSCOPE_SANITIZE}>>:LINKER:--no-undefined> LINKER:-z,now LINKER:-z,nodelete
+  -nodefaultlibs LINKER:-z,now LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT PINSCOPE_SANITIZE)
+  target_link_options(pinscope-tracer PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(pinscope-tracer PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON

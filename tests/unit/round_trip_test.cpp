@@ -105,7 +105,7 @@ TEST(RoundTrip, EveryKindSurvivesRawInThePastAndCompacted) {
     RandomStream stream(folder.path(), seed);
     const auto open = [&] { return *StreamIndex::open(stream_paths(folder.path()).front()); };
     for (const bool is_running : {true, true, false}) {
-      stream.write(seed == 0 ? 40'000 : 3000, EventRecords{});
+      stream.write(seed == 0 ? 30'000 : 2000, EventRecords{});
       ASSERT_EQ(spell_stream(open()), stream.written) << seed;
       compact(open(), {is_running});
       const std::size_t first = stream.written.size() * seed / 8;

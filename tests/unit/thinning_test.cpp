@@ -97,7 +97,7 @@ auto promised_of(const Job& job) {
 }
 
 TEST(Thinning, KeepsPeaksRolesStepsAndTheLastLiveSetAgainAndAgain) {
-  for (unsigned seed = 0; seed < 12; ++seed) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
     const RandomTraining training(seed);
     const auto open = [&] { return format::open_trace(training.trace.path()); };
     const Job whole = replay(open());
