@@ -614,6 +614,14 @@ struct SourceLine {
   Text text;
   PINSCOPE_RECORD(102, file, line, text)
 };
+// In a dry run: where a value that this line reads from the GPU goes, by the file's text.
+enum class Flow : std::uint8_t { unknown, tallied, shapes };
+struct SourceFlow {
+  Text file;
+  u32 line;
+  Flow flow;
+  PINSCOPE_RECORD(104, file, line, flow)
+};
 
 #undef PINSCOPE_RECORD
 
@@ -631,6 +639,6 @@ using EventRecords =
                Resources, WorkerPages, Cast, DriverMemory, GpuContext, GpuInterval, Communicator,
                Collective, Scatter, MadeUp, GpuProcessSample, GpuSample, Omitted>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
-                                     FrameworkFolder, Symbol, SourceLine>;
+                                     FrameworkFolder, Symbol, SourceLine, SourceFlow>;
 
 }  // namespace pinscope::format

@@ -31,10 +31,13 @@ def test_logging_does_not_spoil_it_and_the_job_cleans_up_after_its_steps(dry_run
 
 
 @pytest.mark.parametrize(
-    ("way", "operator"), [("mask", "index()"), ("branch", "bool()"), ("count", "item()")]
+    ("way", "operator"),
+    [("mask", "index()"), ("branch", "bool()"), ("count", "item()"), ("crop", "item()")],
 )
 def test_a_value_that_shapes_the_step_is_named_with_its_line(dry_run, way, operator):
-    _, verdict, caveats = run(dry_run, way)
+    traced, verdict, caveats = run(dry_run, way)
+    checked = pinscope("check", traced.trace, "--budget", "device=1GiB")
+    assert checked.returncode == 0 and "cannot tell" in " ".join(checked.stdout.split())
     line = line_with(JOBS / "reads.py", f"# the {way}")
     assert verdict["answer"] == "cannot tell" and verdict["headroom_bytes"] is None
     (reason,) = [text for text in verdict["reasons"] if f"reads.py:{line} " in text]
@@ -48,6 +51,8 @@ def test_a_value_that_shapes_the_step_is_named_with_its_line(dry_run, way, opera
         ({"ballast": 9000, "status": 1}, "does not fit", "request, for 8.79 GiB, failed"),
         ({"ballast": 8000}, "does not fit", "at least 300.0 MiB more"),
         ({"ballast": 7500}, "cannot tell", "too close to the limit"),
+        ({"way": "rare optimizer", "status": 1}, "does not fit", "asking for 9.00 GiB"),
+        ({"way": "idle optimizer"}, "cannot tell", "one of its optimizers"),
         ({"steps": 1}, "cannot tell", "after one step"),
         ({"way": "failure", "status": 1}, "cannot tell", "the job failed"),
     ],

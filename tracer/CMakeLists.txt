@@ -39,7 +39,10 @@ target_compile_options(pinscope-tracer PRIVATE -fno-rtti -fno-threadsafe-statics
 target_link_options(pinscope-tracer PRIVATE
   -nodefaultlibs LINKER:-z,now LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-if(NOT PINSCOPE_SANITIZE)
+if(PINSCOPE_SANITIZE)
+  # Hooks call by the calling convention, not by C++'s types.
+  target_compile_options(pinscope-tracer PRIVATE -fno-sanitize=function)
+else()
   target_link_options(pinscope-tracer PRIVATE LINKER:--no-undefined)
 endif()
 set_target_properties(pinscope-tracer PROPERTIES

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "text/words.h"
+
 namespace pinscope::analyzer {
 namespace {
 
@@ -53,10 +55,6 @@ constexpr std::array kPurposeRules = {
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
-}
-
-bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
 std::string_view after_last(std::string_view text, char separator) {

@@ -70,6 +70,9 @@ CheckResult check_budget(const Summary& summary, const Budget& budget) {
                     : budget.space ? "reserved"
                                    : "sampled",
                     result.has_passed ? "within" : "over", amount(budget.bytes, *result.bytes));
+    if (result.has_passed && budget.space == Space::device && !summary.doubt.empty())
+      result.message +=
+          ", but the dry run " + summary.doubt.substr(0, summary.doubt.find(". As it ran"));
     if (!result.has_passed && budget.space && !budget.role)
       result.details = holders_of(summary.spaces[index(*budget.space)]);
   }

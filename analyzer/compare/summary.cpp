@@ -113,6 +113,8 @@ Summary summary_of(const ParsedJson& report) {
   const ParsedJson& run = field(report, "run");
   const std::string folder = text_in(run, "folder");
   Summary summary = {text_in(run, "mode"), text_in(run, "torch_version"), why_unfinished(run)};
+  if (text_in(field(report, "verdict"), "answer") == "cannot tell")
+    summary.doubt = text_in(field(report, "verdict"), "summary");
   for (const ParsedJson& memory : field(report, "memory")) add_memory(memory, folder, summary);
   for (const ParsedJson& loader : field(report, "loaders")) add_queues(loader, summary);
   for (const ParsedJson& host : field(report, "hosts"))

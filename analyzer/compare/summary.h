@@ -42,6 +42,7 @@ struct Summary {
   std::array<SpaceSummary, kSpaceCount> spaces;
   std::optional<Bytes> host_bytes;
   std::vector<FindingSummary> findings;
+  std::string doubt;  // the verdict of a dry run that cannot tell
 };
 
 Summary summarise(const Report& report);

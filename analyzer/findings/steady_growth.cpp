@@ -33,8 +33,8 @@ struct Series {
 std::vector<Beat> samples_of(const Job& job, std::span<const Beat> beats) {
   std::vector<Beat> exact;
   for (const Beat& beat : beats) {
-    const bool is_thinned = job.run.thinned.length_within(beat.time - 1, beat.time + 1) != 0;
-    if (beat.number > 1 && job.history.is_exact_at(beat.tick) && !is_thinned) exact.push_back(beat);
+    if (beat.number > 1 && job.history.is_exact_at(beat.tick) && !job.run.is_thinned_at(beat.time))
+      exact.push_back(beat);
   }
   if (exact.size() <= kMostSamples) return exact;
   std::vector<Beat> samples;
@@ -96,9 +96,11 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
       "keep a number or a running sum, not each tensor; or write them out as they come",
       [&](Scenario& scenario) {
         for (Life& life : scenario.lives) {
-          if (source_of(life) == source) {
-            scenario.end_early(life, of_loop.end_after(of_loop.end_after(life.born) + 0.5));
-          }
+          if (source_of(life) != source) continue;
+          // Where the trace was thinned, the end of its step is not known.
+          scenario.end_early(life, evidence.job.run.is_thinned_at(life.recorded->born_time)
+                                       ? life.born + 0.25
+                                       : of_loop.end_after(of_loop.end_after(life.born) + 0.5));
         }
       }));
   return finding;

@@ -12,7 +12,7 @@ std::optional<Finding> find_worker_restart(const Case& evidence) {
     if (loader.starts < 2) continue;
     const double total = seconds_of(loader.start_and_stop);
     const double each = total / static_cast<double>(loader.starts);
-    const double run = evidence.report.run.seconds;
+    const double run = evidence.report.run.seconds - seconds_of(evidence.job.run.thinned_time());
     if (total - each < kLeastSecondsLost || total - each < run / 10) continue;
 
     Finding finding = evidence.about(id);

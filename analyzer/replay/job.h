@@ -218,6 +218,11 @@ struct Run {
   std::uint64_t dropped_events = 0;
   std::uint64_t unknown_events = 0;
   IntervalSet thinned;  // times of which the trace has only what outlived them
+
+  bool is_thinned_at(Microseconds time) const {
+    return thinned.length_within(time - 1, time + 1) != 0;
+  }
+  Microseconds thinned_time() const { return thinned.length_within(0, UINT64_MAX); }
 };
 
 struct Job {

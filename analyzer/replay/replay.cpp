@@ -39,7 +39,8 @@ class Replayer {
     Run& run = replay_.job.run;
     run.duration = replay_.time;
     run.liveness = run.end ? format::Liveness::ended : liveness_;
-    if (run.liveness == format::Liveness::running) read_sources(replay_.job.code);
+    if (run.liveness == format::Liveness::running)
+      read_sources(replay_.job.code, is_dry_run(replay_.job));
     return replay_.job;
   }
 
@@ -79,7 +80,7 @@ class Replayer {
     }
   }
 
-  [[gnu::flatten]] std::uint64_t run(std::size_t stream_index, format::EventReader& reader) {
+  std::uint64_t run(std::size_t stream_index, format::EventReader& reader) {
     const std::optional<ProcessId> process = sources_[stream_index].process;
     ProcessState* state = process ? replay_.state_of(*process) : nullptr;
     if (state == nullptr) return 0;

@@ -73,7 +73,7 @@ std::vector<std::string> reasons_cut_short(const Job& job, const Report& report)
         std::ranges::count_if(run.launchers, has_no_end), run.launchers.size(),
         job.hosts[index(std::ranges::find_if(run.launchers, has_no_end)->host)].name));
   } else if (!run.end) {
-    reasons.emplace_back("the job is still running, or pinscope was killed with it");
+    reasons.emplace_back("the job is still running, or pinscope was killed");
   } else if (run.end->signal) {
     reasons.push_back(fmt::format("the job was ended by signal {} ({})", *run.end->signal,
                                   strsignal(static_cast<int>(*run.end->signal))));
@@ -150,11 +150,12 @@ void add_caveats(const Job& job, Report& report) {
     caveats.push_back(fmt::format("The run was cut short: {}.", reasons[i]));
   }
 
-  if (const Microseconds thinned = job.run.thinned.length_within(0, UINT64_MAX); thinned != 0) {
+  if (const Microseconds thinned = job.run.thinned_time(); thinned != 0) {
     const Microseconds end = job.run.thinned.ends_by_begin().rbegin()->second;
     caveats.push_back(fmt::format(
         "To stay within --max-size, {} of the run were thinned to what outlived them; the last {} "
-        "are whole. Peaks and steps are of the whole run. Other totals, and timelines, have only "
+        "are whole. Peaks and steps are of the whole run. Other totals, also in findings, and "
+        "timelines have only "
         "what was kept.",
         human_seconds(static_cast<double>(thinned) / 1e6),
         human_seconds(static_cast<double>(job.run.duration - end) / 1e6)));

@@ -118,7 +118,7 @@ std::vector<ActivityReport> activity_of(const Job& job, const Process& process) 
     ActivityReport& report = reports.emplace_back(number, device.work);
     const BusyTimes times = process.activity->times_of(device);
     // Work that was lost would pass for idleness.
-    if (times.span != 0 && job.run.thinned.ends_by_begin().empty() &&
+    if (times.span != 0 && job.run.thinned_time() == 0 &&
         !process.blind_hooks.contains("gpu_idle_time"))
       report.times = times;
   }

@@ -6,24 +6,20 @@
 #include <set>
 
 #include "analyzer/report/words.h"
+#include "text/words.h"
 
 namespace pinscope::analyzer {
 namespace {
 
 using format::Invention;
 
-bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
-
-// PyTorch reads values here to print, save or move them.
+// PyTorch reads values here to print, save or move them, or to drop the ranks that had no batch.
 bool is_only_handling(const CodeTable& code, StackId id) {
   for (; id != StackId::none; id = code[id].caller) {
     const std::string& file = code[code[id].frame.file];
-    if (mentions(file,
-                 {"torch/_tensor_str.py", "torch/serialization.py", "torch/utils/tensorboard/",
-                  "torch/distributed/checkpoint/", "torch/amp/grad_scaler.py"}) ||
+    if (contains_any(file, {"torch/_tensor_str.py", "torch/serialization.py",
+                            "torch/utils/tensorboard/", "torch/distributed/checkpoint/",
+                            "torch/amp/grad_scaler.py", "torch/nn/modules/_functions.py"}) ||
         (file.ends_with("torch/nn/modules/module.py") &&
          code[code[id].frame.function].ends_with("_apply"))) {
       return true;
@@ -37,7 +33,7 @@ Frame reading_frame(const CodeTable& code, StackId id) {
   for (; id != StackId::none; id = code[id].caller) {
     const Frame& frame = code[id].frame;
     if (frame.line != 0 && !is_in_bootstrap(code[frame.file]) &&
-        !mentions(code[frame.file], {"-packages/torch/", "/include/"})) {
+        !contains_any(code[frame.file], {"-packages/torch/", "/include/"})) {
       return frame;
     }
   }
@@ -46,25 +42,26 @@ Frame reading_frame(const CodeTable& code, StackId id) {
 
 // An integer can size a tensor, unless its line only sums, divides or shows it.
 bool only_tallies(std::string_view line) {
-  return (mentions(line, {"+=", " / ", "print(", "log(", "info(", "debug(", ".append(",
-                          "add_scalar("})) &&
-         !mentions(line, {"torch.zeros", "torch.ones", "torch.empty", "torch.full", "torch.rand",
-                          "torch.arange", ".new_"});
+  return (contains_any(line, {"+=", " / ", "print(", "log(", "info(", "debug(", ".append(",
+                              "add_scalar("})) &&
+         !contains_any(line, {"torch.zeros", "torch.ones", "torch.empty", "torch.full",
+                              "torch.rand", "torch.arange", ".new_"});
 }
 
 bool is_harmless(const Job& job, const Invented& read, const InventedUse& use,
-                 std::string_view line) {
+                 std::string_view line, format::Flow flow) {
   const auto calls_a_model = [](const Process& p) { return p.steps[StepSign::model_call] != 0; };
   if (is_only_handling(job.code, read.stack) || line.starts_with("assert ")) return true;
+  if (read.invention == Invention::error_check) return true;
+  if (flow == format::Flow::shapes) return false;
   switch (read.invention) {
-    case Invention::error_check:
-      return true;
     case Invention::float_scalar:
-      return !mentions(line, {" int(", "(int(", "round(", "ceil(", "floor("}) || only_tallies(line);
+      return !contains_any(line, {" int(", "(int(", "round(", "ceil(", "floor("}) ||
+             only_tallies(line);
     case Invention::boolean:
       return !use.is_in_model;
     case Invention::integer_scalar:
-      return !use.is_in_model && only_tallies(line);
+      return !use.is_in_model && (flow == format::Flow::tallied || only_tallies(line));
     case Invention::values:
       return !use.is_in_model && !use.precedes_model &&
              (std::ranges::any_of(job.processes, calls_a_model) || only_tallies(line));
@@ -91,8 +88,10 @@ std::vector<MadeUpRead> made_up_reads(const Job& job, const RunReport& run) {
     if (!is_at_site) place = fmt::format("{} (from {})", line_at(frame.file, frame.line), place);
     std::string_view line = is_at_site ? code.source(site_id) : "";
     line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-    reads.insert({code[read.subject], code[read.value], place,
-                  read.invention == Invention::operator_size, is_harmless(job, read, use, line)});
+    const format::Flow flow = is_at_site ? code.flow(site_id) : format::Flow::unknown;
+    reads.insert({code[read.subject] == "to()" ? "a copy to the host" : code[read.subject],
+                  code[read.value], place, read.invention == Invention::operator_size,
+                  is_harmless(job, read, use, line, flow)});
   }
   std::vector<MadeUpRead> sorted(reads.begin(), reads.end());
   std::ranges::stable_sort(sorted, std::greater{}, &MadeUpRead::gives_a_shape);

@@ -218,6 +218,7 @@ static Json json_of(const Verdict& verdict) {
   return {{"answer", kAnswers[verdict.answer]},
           {"summary", verdict.summary},
           {"reasons", verdict.reasons},
+          {"harmless_reads", verdict.harmless_reads},
           {"headroom_bytes", known(verdict.headroom)},
           {"capacity_bytes", known(verdict.capacity)},
           {"peak_reserved_bytes", known(verdict.peak_reserved)},

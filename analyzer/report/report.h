@@ -267,6 +267,7 @@ struct Verdict {
   std::optional<Bytes> capacity;
   std::optional<Bytes> peak_reserved;
   std::vector<Allowance> allowances;
+  std::vector<std::string> harmless_reads;
 };
 
 struct Report {

@@ -99,7 +99,7 @@ std::optional<GpuLoad> tightest_gpu(const Job& job) {
 }
 
 // Returns the reasons for doubt among them.
-std::vector<std::string> add_caveats_of_reads(const Job& job, RunReport& run) {
+std::vector<std::string> add_caveats_of_reads(const Job& job, RunReport& run, Verdict& verdict) {
   constexpr std::size_t kMostCaveats = 100;
   constexpr std::size_t kMostHarmless = 3;
   std::vector<std::string> doubts;
@@ -117,13 +117,15 @@ std::vector<std::string> add_caveats_of_reads(const Job& job, RunReport& run) {
           fmt::format("{}, and those were made up ({}).", doubts.back(), read.value));
     }
   }
+  verdict.harmless_reads = harmless;
   if (harmless.empty()) return doubts;
   const std::size_t more = harmless.size() - std::min(harmless.size(), kMostHarmless);
   harmless.resize(harmless.size() - more);
   run.caveats.push_back(
       fmt::format("Values that look only logged or checked were made up, and are taken to change "
                   "no memory: {}{}.",
-                  fmt::join(harmless, ", "), more != 0 ? fmt::format(" and {} more", more) : ""));
+                  fmt::join(harmless, ", "),
+                  more != 0 ? fmt::format(" and {} more, which the JSON lists", more) : ""));
   return doubts;
 }
 
@@ -160,6 +162,9 @@ std::vector<std::string> gaps_in(const Job& job, const RunReport& run, bool ran_
   if (run.stopped_after == 1U)
     gaps.emplace_back(
         "it was stopped after one step, and an optimizer's state only counts from the second");
+  if (std::ranges::any_of(job.processes,
+                          [](const Process& p) { return p.properties.contains("idle_optimizer"); }))
+    gaps.emplace_back("it was stopped before one of its optimizers had made two steps");
   std::set<std::string> said;
   std::erase_if(gaps, [&](const std::string& gap) { return !said.insert(gap).second; });
   return gaps;
@@ -218,8 +223,10 @@ void add_verdict(const Job& job, Report& report) {
       failure = &each;
   }
   Verdict& verdict = report.verdict.emplace();
-  verdict.reasons = gaps_in(job, run, failure != nullptr && is_fatal(job, *failure));
-  std::ranges::move(add_caveats_of_reads(job, run), std::back_inserter(verdict.reasons));
+  // A made-up value is often why the job failed, so those come first.
+  verdict.reasons = add_caveats_of_reads(job, run, verdict);
+  std::ranges::move(gaps_in(job, run, failure != nullptr && is_fatal(job, *failure)),
+                    std::back_inserter(verdict.reasons));
   if (load) {
     verdict.capacity = load->capacity;
     verdict.peak_reserved = load->peaks.reserved;

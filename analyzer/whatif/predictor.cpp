@@ -7,6 +7,7 @@
 
 #include "analyzer/model/quantities.h"
 #include "analyzer/report/describe.h"
+#include "analyzer/report/inventions.h"
 #include "analyzer/whatif/host_need.h"
 
 namespace pinscope::analyzer {
@@ -230,6 +231,13 @@ Prediction Predictor::predict(const std::function<void(Scenario&)>& edit,
         "The job ran out of memory, so the trace ends before its step did and the device figures "
         "are the least that it needs. "
         "For the whole step, record it with --dry-run and a larger size.");
+  }
+  if (job_.run.thinned_time() != 0)
+    prediction.assumptions.emplace_back(
+        "The trace was thinned, so only its whole parts are changed.");
+  if (std::ranges::any_of(made_up_reads(job_, {}), std::logical_not{}, &MadeUpRead::is_harmless)) {
+    prediction.assumptions.emplace_back(
+        "The dry run made up values that may have shaped the step; the report's notes name them.");
   }
   if (has_own_allocator_settings(job_)) {
     prediction.assumptions.emplace_back(

@@ -49,6 +49,15 @@ std::uint64_t bytes_in(const std::filesystem::path& folder) {
   return bytes;
 }
 
+std::uint64_t compacted_bytes_in(const std::filesystem::path& folder) {
+  std::uint64_t bytes = 0;
+  for (const format::StreamIndex& stream : format::open_trace(folder).streams) {
+    const bool is_compacted = stream.header().compacted != 0;
+    bytes += bytes_on_disk(is_compacted ? stream.path() : format::past_path(stream.path()));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void compact_streams(const std::filesystem::path& folder) {
@@ -87,22 +96,29 @@ void SizeKeeper::keep(const std::stop_token& stop) const {
   std::uint64_t compact_at = limit_ / 8;
   std::uint64_t thin_at = limit_ * 2 / 5;
   bool has_warned = false;
-  for (; !stop.stop_requested(); usleep(50'000)) {
-    if (bytes_in(folder_) < compact_at) continue;
+  const auto compact_all = [&] {
+    if (const std::uint64_t bytes = bytes_in(folder_);
+        bytes > limit_ && !std::exchange(has_warned, true)) {
+      say(
+          fmt::format("the trace has reached {}, beyond --max-size: the job records faster than it "
+                      "can be thinned, or too much is live",
+                      analyzer::human_bytes(bytes)));
+    }
     for (const format::StreamIndex& stream : format::open_trace(folder_).streams) {
       if (stream.header().compacted == 0) compact_as_it_is_now(stream, {});
     }
-    if (const std::uint64_t bytes = bytes_in(folder_); bytes > thin_at) {
+    return compacted_bytes_in(folder_);
+  };
+  for (; !stop.stop_requested(); usleep(50'000)) {
+    if (bytes_in(folder_) < compact_at) continue;
+    if (const std::uint64_t bytes = compact_all(); bytes > thin_at) {
       const double share = static_cast<double>(limit_) / 5 / static_cast<double>(bytes);
       analyzer::thin_trace(format::open_trace(folder_), share);
-      const std::uint64_t left = bytes_in(folder_);
-      thin_at = std::max(limit_ * 2 / 5, left * 5 / 4);
-      if (left > limit_ && !std::exchange(has_warned, true)) {
-        say(fmt::format("the trace cannot be kept within --max-size: it has {} after thinning",
-                        analyzer::human_bytes(left)));
-      }
+      // Where little could go, it is not tried again at once.
+      thin_at = std::max(limit_ * 2 / 5, compacted_bytes_in(folder_) * 5 / 4);
+      compact_all();
     }
-    compact_at = std::min(bytes_in(folder_), thin_at) + limit_ / 8;
+    compact_at = bytes_in(folder_) + limit_ / 8;
   }
 }
 

@@ -124,7 +124,8 @@ void print_processes(Page& page, const ReportView& view) {
 
 void print_caveats(Page& page, const ReportView& view) {
   const std::vector<std::string>& caveats = view.report.run.caveats;
-  const std::size_t shown = std::min(caveats.size(), view.limit(6));
+  const std::size_t shown =
+      caveats.size() - 1 > view.limit(6) && !caveats.empty() ? view.limit(6) : caveats.size();
   if (shown != 0) page.blank_line();
   for (std::size_t i = 0; i < shown; ++i) page.paragraph({"note: ", Style::warning}, caveats[i]);
   if (shown < caveats.size()) {

@@ -35,6 +35,9 @@ def objects():
     ranks, config = [None] * dist.get_world_size(), [f"of rank {dist.get_rank()}"]
     dist.all_gather_object(ranks, {"rank": dist.get_rank()})
     dist.broadcast_object_list(config, src=dist.get_world_size() - 1)
+    share = [None]
+    dist.scatter_object_list(share, ranks if dist.get_rank() == 0 else None)
+    assert share == [{"rank": dist.get_rank()}]
     return {"ranks": [each["rank"] for each in ranks], "config": config[0]}
 
 

@@ -29,6 +29,7 @@ model = Network().cuda()
 optimizer = torch.optim.Adam(model.parameters())
 scaler = torch.amp.GradScaler("cuda")
 losses, correct = [], 0
+rare = torch.optim.SGD(model.parameters()) if "optimizer" in way else None
 try:
     while True:
         optimizer.zero_grad()
@@ -41,8 +42,14 @@ try:
         if torch.isnan(loss):
             break
         losses.append(loss.item())
-        correct += (scores.argmax(1) == 0).sum().item()
+        hits = (scores.argmax(1) == 0).sum().item()
+        correct += hits
         print(loss, scores.detach().cpu().numpy().sum(), file=sys.stderr)
+        if way == "crop":
+            mean = scores.mean().item()  # the crop
+            scores = scores[: int(mean)]
+        if way == "rare optimizer" and len(losses) == 5:
+            torch.empty(9 << 30, dtype=torch.uint8, device="cuda")
         if way == "failure":
             raise ValueError
 finally:

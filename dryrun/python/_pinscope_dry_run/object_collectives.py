@@ -58,6 +58,12 @@ def _broadcast(group: Any, arguments: dict[str, Any]) -> None:
         objects[:] = sent
 
 
+def _scatter(group: Any, arguments: dict[str, Any]) -> None:
+    sent = _exchange(group, arguments.get("scatter_object_input_list"))
+    objects = sent[_root(group, arguments, "src")]
+    arguments["scatter_object_output_list"][0] = objects[dist.get_rank(group)]
+
+
 def _replace(name: str, run: Callable[[Any, dict[str, Any]], None]) -> None:
     original = getattr(c10d, name)
 
@@ -79,3 +85,4 @@ def install() -> None:
         _replace("all_gather_object", _all_gather)
         _replace("gather_object", _gather)
         _replace("broadcast_object_list", _broadcast)
+        _replace("scatter_object_list", _scatter)

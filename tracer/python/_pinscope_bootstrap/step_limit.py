@@ -11,6 +11,9 @@ from torch.utils.data import dataloader
 
 from _pinscope_bootstrap import bridge, models
 
+# How many more steps an optimizer is waited for that steps less often, as a GAN's generator does.
+_PATIENCE = 20
+
 
 class StepLimit:
     def __init__(self, limit: int) -> None:
@@ -20,16 +23,21 @@ class StepLimit:
         self.batches = 0
 
     def stop(self) -> None:
-        bridge.set_property("stopped_after", self.limit)
+        bridge.set_property("stopped_after", max([self.limit, *self.steps.values()]))
         raise SystemExit(0)
 
-    def on_optimizer(self, *_: Any) -> None:
+    def on_optimizer(self, optimizer: Optimizer, *_: Any) -> None:
         self.has_optimizer = True
+        self.steps[optimizer] = 0
 
     def after_step(self, optimizer: Optimizer, *_: Any) -> None:
         if not torch.compiler.is_dynamo_compiling():
             self.steps[optimizer] = self.steps.get(optimizer, 0) + 1
-            if self.steps[optimizer] >= self.limit:
+            most, fewest = max(self.steps.values()), min(self.steps.values())
+            if most >= self.limit and fewest >= min(self.limit, 2):
+                self.stop()
+            if most >= self.limit + _PATIENCE:
+                bridge.set_property("idle_optimizer", "yes")
                 self.stop()
 
     def before_batch(self, *_: Any) -> None:
