@@ -42,6 +42,18 @@ def test_a_trace_of_format_1_opens_whole():
     assert report["autograd"]["peak_saved_bytes"] == 16 * (3026**2 + (7 * 16 + 1) * 756**2)
 
 
+def test_a_joined_and_thinned_trace_of_format_2_opens_whole():
+    """600 steps of a 4 MiB model under DDP. After the 300th, it takes 1 GiB for a moment."""
+    report = report_of(FIXTURE.with_name("format-2.pinscope"))
+    assert report["run"]["complete"] and report["verdict"]["answer"] == "fits"
+    assert report["run"]["steps"] == report["loaders"][0]["batches"] == 600
+    device = report["memory"][0]
+    assert (device["peak_moment"]["step"], device["top_sites"][0]["bytes"]) == (301, 1 << 30)
+    assert device["at_peak"]["parameters"] == device["at_peak"]["gradients"] == 4 << 20
+    (communicator,) = report["processes"][0]["communicators"]
+    assert communicator["collectives"][0]["bytes_per_step"] == 4 << 20
+
+
 def test_the_json_fits_the_published_schema(cpu):
     failed = cpu.job("allocate.py", "too_much_for_the_host").report
     for report in (report_of(FIXTURE), failed, cpu.run("true").report):
@@ -54,7 +66,7 @@ def test_the_page_fits_two_screens_and_ends_with_the_next_command():
     assert done.stderr == "" and "\x1b" not in done.stdout
     assert len(lines) <= 90 and max(map(len, lines[:-1])) <= 100
     titles = [line.split()[0] for line in lines if line[:1].isalpha()]
-    assert titles[1:7] == ["device", "pinned", "shared", "cpu", "loader", "saved"]
+    assert titles[1:8] == ["verdict", "device", "pinned", "shared", "cpu", "loader", "saved"]
     assert "predicted" in lines[1]
     assert lines[-1] == f"next: pinscope whatif {FIXTURE} --set prefetch_factor=1"
     assert "worker 3" in pinscope("report", FIXTURE, "--all").stdout.split("processes  ")[1]
@@ -93,7 +105,7 @@ def test_json_goes_to_a_file_beside_the_page(tmp_path):
 DAMAGE = {
     "does not exist": shutil.rmtree,
     "is not a pinscope trace": lambda trace: (trace / "PINSCOPE").unlink(),
-    "has format 2": lambda trace: (trace / "PINSCOPE").write_text("pinscope trace 2\n"),
+    "has format 3": lambda trace: (trace / "PINSCOPE").write_text("pinscope trace 3\n"),
     "has format 9": lambda trace: overwrite(main_stream(trace), 8, struct.pack("I", 9)),
     "names no format": lambda trace: (trace / "PINSCOPE").write_text("hello"),
     "no stream files": lambda trace: [path.unlink() for path in trace.glob("*.stream")],

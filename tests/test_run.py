@@ -188,9 +188,9 @@ def test_a_dry_run_of_a_small_card_runs_out_of_memory(dry_run):
 
 
 def test_an_unsupported_call_fails_by_name(dry_run):
-    job = "import torch; torch.fft.fft(torch.ones(8, device='cuda'))"
+    job = "import torch; x = torch.eye(4).to_sparse_csr().cuda(); x @ x"
     traced = dry_run.run(sys.executable, "-c", job, status=1)
-    assert any("cufftCreate" in caveat for caveat in traced.report["run"]["caveats"])
+    assert any("cusparseSpGEMM_createDescr" in caveat for caveat in traced.report["run"]["caveats"])
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):

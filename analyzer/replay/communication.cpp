@@ -40,7 +40,7 @@ void apply(const Where& where, const format::Communicator& event) {
 void apply(const Where& where, const format::Collective& collective) {
   if (const std::optional<std::size_t> place = communicator_for(where, collective.handle)) {
     Process& process = where.process();
-    process.communicators[*place].operations[collective.operation].add(process.steps,
+    process.communicators[*place].operations[collective.operation].add(process.whole_steps(),
                                                                        collective.bytes);
   }
 }

@@ -35,16 +35,18 @@ class StepTraffic {
     }
   }
 
+  // Steps are then counted from 0 again.
+  void restart() { by_sign_ = {}; }
+
   const Traffic& total() const { return total_; }
 
   // Calls and bytes. `steps` are those at the process's end.
-  std::optional<std::pair<double, double>> mean(const StepCounts& steps,
-                                                const StepCounts& omitted) const {
+  std::optional<std::pair<double, double>> mean(const StepCounts& steps) const {
     const std::optional<StepSign> sign = steps.best_sign();
-    if (!sign || steps[*sign] < 2 + omitted[*sign]) return std::nullopt;
+    if (!sign || steps[*sign] < 2) return std::nullopt;
     Tally tally = by_sign_[index(*sign)];
     if (tally.step != steps[*sign]) tally.finished += tally.current;
-    const auto count = static_cast<double>(steps[*sign] - omitted[*sign] - 1);
+    const auto count = static_cast<double>(steps[*sign] - 1);
     return {{static_cast<double>(tally.finished.copies) / count,
              static_cast<double>(tally.finished.bytes) / count}};
   }

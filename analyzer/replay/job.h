@@ -83,7 +83,7 @@ struct Process {
 
   std::vector<MemoryShare> memories;
   StepCounts steps;
-  StepCounts omitted_steps;  // of those
+  StepCounts steps_until_thinned;
   std::array<std::vector<Beat>, kStepSignCount> beats;
   SavedSet saved;
   std::array<Bytes, kSpaceCount> computed = {};  // all that modules and backward passes ever took
@@ -103,6 +103,14 @@ struct Process {
   bool has_unseen_segments = false;
   bool has_pytorch_segments = false;
   bool has_pytorch_device_blocks = false;
+
+  // Since the last time that was thinned.
+  StepCounts whole_steps() const {
+    StepCounts whole = steps;
+    for (std::size_t i = 0; i < kStepSignCount; ++i)
+      whole.counts[i] -= steps_until_thinned.counts[i];
+    return whole;
+  }
 };
 
 inline bool sees_driver(const Process& process) {

@@ -102,9 +102,9 @@ void apply(const Where& where, const format::Omitted& omitted) {
     loader.omitted_batches += omitted.count;
     count_steps(where, StepSign::batch, loader.batches + loader.omitted_batches);
   }
-  for (std::size_t sign = 0; sign < kStepSignCount; ++sign) {
-    where.process().omitted_steps.counts[sign] +=
-        where.process().steps.counts[sign] - before.counts[sign];
+  where.process().steps_until_thinned = where.process().steps;
+  for (Communicator& communicator : where.process().communicators) {
+    for (auto& [operation, traffic] : communicator.operations) traffic.restart();
   }
   for (auto& [handle, queues] : state.queues) queues.last_wait_end.reset();
 }

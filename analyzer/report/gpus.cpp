@@ -102,7 +102,7 @@ std::vector<CommunicatorReport> communicators_of(const Job& job, const Process& 
       const Bytes parts = has_a_part_for_each_rank(operation) ? communicator.size.value_or(1) : 1;
       CollectiveReport& row = report.collectives.emplace_back(
           name_of(operation), traffic.total().copies, traffic.total().bytes * parts);
-      if (const auto mean = traffic.mean(process.steps, process.omitted_steps)) {
+      if (const auto mean = traffic.mean(process.whole_steps())) {
         row.calls_per_step = mean->first;
         row.bytes_per_step = static_cast<Bytes>(mean->second * static_cast<double>(parts));
       }
