@@ -53,9 +53,7 @@ class Decoder {
   [[gnu::always_inline]] void decode(Record& record) {
     ++records_.at;
     if constexpr (Record::kKind < kFirstSizedKind) {
-      Input* source = kBeginsALife<Record> ? &addresses_ : &records_;
-      std::apply([&](auto&... field) { (get(field, *std::exchange(source, &records_)), ...); },
-                 record.fields());
+      get_each(record.fields(), kBeginsALife<Record> ? addresses_ : records_);
     } else {
       const std::uint8_t* const chunk_end = narrow_to_record();
       // A field that a later version appended is absent from older records.
@@ -140,6 +138,15 @@ class Decoder {
     }
     fail();
     return 0;
+  }
+
+  // Not by std::apply, whose lambda the compiler would call rather than inline.
+  template <std::size_t kPlace = 0, class Fields>
+  [[gnu::always_inline]] void get_each(const Fields& fields, Input& distances) {
+    if constexpr (kPlace < std::tuple_size_v<Fields>) {
+      get(std::get<kPlace>(fields), distances);
+      get_each<kPlace + 1>(fields, records_);
+    }
   }
 
   // `distances` has the distance of an address in a slice.

@@ -72,7 +72,12 @@ void History::thin(std::span<const Tick> anchors, std::size_t reach) {
   std::erase_if(segments, [&](const SegmentLife& segment) {
     return is_outside(segment.born.tick, segment.died.tick);
   });
-  thin_at_ = std::max(thin_at_, 3 * blocks.size());
+  // Thinning seldom is quicker, but takes more memory.
+  constexpr std::size_t kModestGrowth = 1 << 18;
+  const std::size_t kept = blocks.size();
+  thin_at_ = std::max(thin_at_, kept + std::max(kept / 2, std::min(2 * kept, kModestGrowth)));
+  // Now is when the fewest must be moved. Pages that stay untouched cost nothing.
+  if (blocks.capacity() < thin_at_ + thin_at_ / 8) blocks.reserve(2 * thin_at_);
 }
 
 bool History::is_exact_at(Tick tick) const {

@@ -112,6 +112,7 @@ class History {
   // Drops the lives that lie wholly outside the windows: `reach` lives to each side of each
   // anchor, of the start and of the end. So the live set stays exact inside every window.
   void thin(std::span<const Tick> anchors, std::size_t reach);
+  bool has_gaps() const { return !gaps_.empty(); }
   bool is_exact_at(Tick tick) const;
 
  private:

@@ -108,6 +108,7 @@ class Replayer {
 
   Job finish() && {
     job_so_far();
+    if (replay_.job.history.has_gaps()) thin_history();
     if (Witness* witness = replay_.witness()) witness->events_ended(replay_.job.ledger.tick());
     for (const Process& process : replay_.job.processes) end_process(replay_, process.id);
     for (HostState& host : replay_.hosts) release_leftover_shared_memory(replay_, host);

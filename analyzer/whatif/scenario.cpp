@@ -16,6 +16,14 @@ Life life_of(const BlockLife& block, std::size_t memory) {
   return life;
 }
 
+std::vector<std::pair<Tick, const BlockLife*>> by_birth(const std::vector<BlockLife>& blocks) {
+  std::vector<std::pair<Tick, const BlockLife*>> births;
+  births.reserve(blocks.size());
+  for (const BlockLife& block : blocks) births.emplace_back(block.born, &block);
+  std::ranges::stable_sort(births);
+  return births;
+}
+
 // A graph's blocks are freed as it lets go, before their process takes another.
 void find_graph_ends(std::vector<Life>& lives) {
   for (Life& life : lives) {
@@ -40,13 +48,10 @@ Bytes peak_of_sum(std::vector<std::pair<Position, std::int64_t>> changes) {
 }
 
 Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memories) {
-  std::map<AccountId, std::size_t> memory_of;
-  for (std::size_t i = 0; i < memories.size(); ++i) memory_of[memories[i].account] = i;
+  for (std::size_t i = 0; i < memories.size(); ++i) memory_by_account_[memories[i].account] = i;
   lives.reserve(job.history.blocks.size());
-  for (const BlockLife& block : job.history.blocks) {
-    lives.push_back(life_of(block, memory_of.at(block.accounts[kWhole])));
-  }
-  std::ranges::sort(lives, {}, &Life::born);
+  for (const auto& [born, block] : by_birth(job.history.blocks))
+    lives.push_back(life_of(*block, memory_of(block->accounts)));
   recorded_lives = lives.size();
   find_graph_ends(lives);
 
@@ -54,7 +59,7 @@ Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memor
     if (const auto life = life_born_at(save.block))
       saves.push_back({&save, *life, save.bytes, at(save.released)});
   }
-  std::ranges::sort(saves, {}, [](const Saved& save) { return save.recorded->saved; });
+  std::ranges::stable_sort(saves, {}, [](const Saved& save) { return save.recorded->saved; });
 
   // An old PyTorch maps their pages by a way that has no hook.
   has_expandable_segments = std::ranges::any_of(job.history.segments, &SegmentLife::is_mapped) ||
@@ -73,6 +78,10 @@ std::optional<std::size_t> Scenario::life_born_at(Tick tick) const {
   return life - recorded.begin();
 }
 
+std::size_t Scenario::memory_of(const Accounts& recorded) const {
+  return memory_by_account_.at(recorded[kWhole]);
+}
+
 void Scenario::grant(const Failure& failure) {
   const Context& context = failure.context;
   Life request = {{.context = context, .process = failure.moment.process}};
@@ -80,8 +89,7 @@ void Scenario::grant(const Failure& failure) {
                     : context.phase == Phase::optimizer ? Purpose::optimizer_temporary
                     : context.phase == Phase::forward   ? Purpose::activation
                                                         : job.code[context.stack].purpose;
-  request.memory =
-      std::ranges::find(memories, failure.accounts[kWhole], &Memory::account) - memories.begin();
+  request.memory = memory_of(failure.accounts);
   request.space = failure.space;
   add(request, failure.space, failure.requested, at(failure.tick), at(failure.tick) + 0.5);
 }

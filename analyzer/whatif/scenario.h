@@ -44,6 +44,7 @@ struct Scenario {
   explicit Scenario(const Job& recorded);
 
   std::optional<std::size_t> life_born_at(Tick tick) const;
+  std::size_t memory_of(const Accounts& recorded) const;
 
   // The request that failed, as a block like any other.
   void grant(const Failure& failure);
@@ -71,6 +72,9 @@ struct Scenario {
   std::array<bool, kSpaceCount> is_edited = {};
   std::int64_t extra_workers = 0;
   std::vector<std::string> assumptions;
+
+ private:
+  std::map<AccountId, std::size_t> memory_by_account_;
 };
 
 // The most that a sum reaches, given where it changes and by how much.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "analyzer/model/parallel.h"
 #include "analyzer/whatif/allocators.h"
 #include "format/layout.h"
 
@@ -15,9 +16,28 @@ enum class Action : std::uint8_t { take, save, leave_slot, let_go, free, empty_c
 struct Step {
   Position position = 0;
   Action action = Action::take;
-  std::uint32_t subject = 0;  // a life, or the segment whose end shows that the cache was emptied
+  std::uint32_t subject = 0;  // in the part's lives, or in its emptyings
   auto operator<=>(const Step&) const = default;
 };
+
+// A process gives one memory's cache back.
+struct Emptying {
+  Position position = 0;
+  ProcessId process = {};
+  std::size_t memory = 0;
+};
+
+// What can be played by itself: one GPU, or all of one host's spaces.
+struct Part {
+  std::vector<const Life*> lives;
+  std::vector<Emptying> emptyings;
+};
+
+// The hosts' parts come first.
+std::size_t part_of(const Scenario& scenario, std::size_t memory) {
+  const Memory& known = scenario.memories[memory];
+  return known.space == Space::device ? scenario.job.hosts.size() + memory : index(known.host);
+}
 
 // One process's use of one memory.
 struct Share {
@@ -52,19 +72,17 @@ bool addresses_fall(const History& history) {
 
 class Simulation {
  public:
-  Simulation(const Scenario& scenario, bool has_limits)
-      : scenario_(scenario),
-        has_limits_(has_limits),
-        placed_(scenario.lives.size()),
-        hosts_(scenario.job.hosts.size()) {
-    for (std::size_t i = 0; i < scenario.memories.size(); ++i)
-      accounts_.push_back(ledger_.open_account());
-  }
+  struct Settings {
+    bool has_limits = true;
+    bool addresses_fall = true;
+  };
+
+  Simulation(const Scenario& scenario, const Part& part, Settings settings)
+      : scenario_(scenario), part_(part), settings_(settings), placed_(part.lives.size()) {}
 
   void play(const Step& step) {
-    if (step.action == Action::empty_cache)
-      return empty_cache(scenario_.job.history.segments[step.subject]);
-    const Life& life = scenario_.lives[step.subject];
+    if (step.action == Action::empty_cache) return empty_cache(part_.emptyings[step.subject]);
+    const Life& life = *part_.lives[step.subject];
     auto& [block, address] = placed_[step.subject];
     if (step.action == Action::take) return take(life, block, address);
     if (step.action == Action::free) return free(life, block, address);
@@ -77,21 +95,23 @@ class Simulation {
     ledger_.set_state(block, state);
   }
 
-  Simulated result() const {
-    Simulated simulated;
-    for (const HostSum& host : hosts_)
-      simulated.host_tensors.push_back(std::max(host.peak, host.pinned_peak + host.loading_peak));
-    for (const AccountId account : accounts_) simulated.accounts.push_back(ledger_[account]);
-    return simulated;
+  Bytes host_tensors() const {
+    return std::max(host_.peak, host_.pinned_peak + host_.loading_peak);
+  }
+
+  void copy_accounts_to(std::vector<Account>& by_memory) const {
+    for (const auto& [memory, account] : accounts_) by_memory[memory] = ledger_[account];
   }
 
  private:
   Share& share_of(ProcessId process, std::size_t memory) {
     const auto known = shares_.find({process, memory});
     if (known != shares_.end()) return known->second;
-    const DeviceAllocator device(scenario_.has_expandable_segments,
-                                 has_limits_ ? scenario_.memories[memory].capacity : std::nullopt,
-                                 addresses_fall_);
+    if (!accounts_.contains(memory)) accounts_[memory] = ledger_.open_account();
+    const DeviceAllocator device(
+        scenario_.has_expandable_segments,
+        settings_.has_limits ? scenario_.memories[memory].capacity : std::nullopt,
+        settings_.addresses_fall);
     return shares_
         .emplace(std::pair(process, memory),
                  Share{{accounts_[memory], ledger_.open_account()}, device})
@@ -129,10 +149,8 @@ class Simulation {
     }
     update_reserved(share, life.memory);
     id = ledger_.add(block, 0, {});
-    if (life.context.phase == Phase::data) {
-      HostSum& host = hosts_[index(scenario_.memories[life.memory].host)];
-      host.loading_peak = std::max(host.loading_peak, host.pageable);
-    }
+    if (life.context.phase == Phase::data)
+      host_.loading_peak = std::max(host_.loading_peak, host_.pageable);
   }
 
   void free(const Life& life, BlockId id, std::uint64_t address) {
@@ -148,14 +166,11 @@ class Simulation {
     update_reserved(share, life.memory);
   }
 
-  void empty_cache(const SegmentLife& segment) {
-    const auto memory =
-        std::ranges::find(scenario_.memories, segment.accounts[kWhole], &Memory::account);
-    const auto place = static_cast<std::size_t>(memory - scenario_.memories.begin());
-    Share& share = share_of(segment.process, place);
+  void empty_cache(const Emptying& emptying) {
+    Share& share = share_of(emptying.process, emptying.memory);
     share.device.empty_cache();
     share.pinned.empty_cache();
-    update_reserved(share, place);
+    update_reserved(share, emptying.memory);
   }
 
   void update_reserved(Share& share, std::size_t memory) {
@@ -165,21 +180,20 @@ class Simulation {
     ledger_.unreserve(share.accounts, before);
     ledger_.reserve(share.accounts, now);
     if (scenario_.memories[memory].space == Space::device) return;
-    HostSum& host = hosts_[index(scenario_.memories[memory].host)];
-    (scenario_.memories[memory].space == Space::pinned ? host.pinned : host.pageable) +=
+    (scenario_.memories[memory].space == Space::pinned ? host_.pinned : host_.pageable) +=
         now - before;
-    host.pinned_peak = std::max(host.pinned_peak, host.pinned);
-    host.peak = std::max(host.peak, host.pinned + host.pageable);
+    host_.pinned_peak = std::max(host_.pinned_peak, host_.pinned);
+    host_.peak = std::max(host_.peak, host_.pinned + host_.pageable);
   }
 
   const Scenario& scenario_;
-  bool has_limits_;
-  bool addresses_fall_ = addresses_fall(scenario_.job.history);
+  const Part& part_;
+  Settings settings_;
   Ledger ledger_;
-  std::vector<AccountId> accounts_;
+  std::map<std::size_t, AccountId> accounts_;  // by memory
   std::map<std::pair<ProcessId, std::size_t>, Share> shares_;
   std::vector<std::pair<BlockId, std::uint64_t>> placed_;
-  std::vector<HostSum> hosts_;
+  HostSum host_;
 };
 
 void add_steps_of(const Life& life, std::uint32_t subject, std::vector<Step>& steps) {
@@ -196,23 +210,36 @@ void add_steps_of(const Life& life, std::uint32_t subject, std::vector<Step>& st
   steps.push_back({life.died, Action::free, subject});
 }
 
+std::vector<Step> steps_of(const Part& part) {
+  std::vector<Step> steps;
+  for (std::uint32_t i = 0; i < part.lives.size(); ++i) add_steps_of(*part.lives[i], i, steps);
+  for (std::uint32_t i = 0; i < part.emptyings.size(); ++i)
+    steps.push_back({part.emptyings[i].position, Action::empty_cache, i});
+  // Quicksort is at its worst on an order that is nearly right.
+  std::ranges::stable_sort(steps);
+  return steps;
+}
+
 // Segments that end one after another, with no block taken between them, are one emptying.
 void add_emptyings(const Scenario& scenario, const std::array<bool, kSpaceCount>& spaces,
-                   bool has_limits, std::vector<Step>& steps) {
+                   bool has_limits, std::vector<Part>& parts) {
   const std::vector<SegmentLife>& segments = scenario.job.history.segments;
-  for (std::uint32_t i = 0; i < segments.size(); ++i) {
+  for (std::size_t i = 0; i < segments.size(); ++i) {
     const SegmentLife& segment = segments[i];
     if (!segment.is_for_pytorch || !spaces[index(segment.space)]) continue;
     // One that a full GPU forced is the simulation's own to decide.
-    const Memory& memory =
-        *std::ranges::find(scenario.memories, segment.accounts[kWhole], &Memory::account);
+    const std::size_t place = scenario.memory_of(segment.accounts);
+    const Memory& memory = scenario.memories[place];
     const bool was_full = memory.capacity && scenario.job.ledger[memory.account].peaks.reserved >
                                                  *memory.capacity / 10 * 8;
     if (was_full && !has_limits && !segment.ended_with_process) continue;
     const bool has_sequel = i + 1 < segments.size() &&
                             segments[i + 1].accounts == segment.accounts &&
                             segments[i + 1].died.tick == segment.died.tick + 1;
-    if (!has_sequel) steps.push_back({at(segment.died.tick), Action::empty_cache, i});
+    if (!has_sequel) {
+      parts[part_of(scenario, place)].emptyings.push_back(
+          {at(segment.died.tick), segment.process, place});
+    }
   }
 }
 
@@ -220,16 +247,23 @@ void add_emptyings(const Scenario& scenario, const std::array<bool, kSpaceCount>
 
 Simulated simulate(const Scenario& scenario, const std::array<bool, kSpaceCount>& spaces,
                    bool has_limits) {
-  std::vector<Step> steps;
-  for (std::uint32_t i = 0; i < scenario.lives.size(); ++i) {
-    const Life& life = scenario.lives[i];
-    if (!life.is_removed && spaces[index(life.space)]) add_steps_of(life, i, steps);
+  const std::size_t hosts = scenario.job.hosts.size();
+  std::vector<Part> parts(hosts + scenario.memories.size());
+  for (const Life& life : scenario.lives) {
+    if (!life.is_removed && spaces[index(life.space)])
+      parts[part_of(scenario, life.memory)].lives.push_back(&life);
   }
-  add_emptyings(scenario, spaces, has_limits, steps);
-  std::ranges::sort(steps);
-  Simulation simulation(scenario, has_limits);
-  for (const Step& step : steps) simulation.play(step);
-  return simulation.result();
+  add_emptyings(scenario, spaces, has_limits, parts);
+
+  const Simulation::Settings settings = {has_limits, addresses_fall(scenario.job.history)};
+  Simulated simulated = {std::vector<Account>(scenario.memories.size()), std::vector<Bytes>(hosts)};
+  for_each_in_parallel(parts.size(), [&](std::size_t i) {
+    Simulation simulation(scenario, parts[i], settings);
+    for (const Step& step : steps_of(parts[i])) simulation.play(step);
+    simulation.copy_accounts_to(simulated.accounts);
+    if (i < hosts) simulated.host_tensors[i] = simulation.host_tensors();
+  });
+  return simulated;
 }
 
 }  // namespace pinscope::analyzer
