@@ -34,7 +34,7 @@ class ChunkReader {
   // events take this way, which is what makes reading fast. Returns how many.
   template <class Visit>
   u64 read_run(const Visit& visit) {
-    const auto take = [&]<class Record> [[gnu::always_inline]] (Record record) {
+    const auto take = [&](auto record) __attribute__((always_inline)) {
       decoder_.decode(record);
       if (!decoder_.failed()) visit(record);
       return !decoder_.failed();

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kMaxBlocksOfAnOperator = 16;
 
-void add_tensor_block(const Where& where, Block&& block, std::uint32_t stream_stack) {
+void add_tensor_block(const Where& where, Block& block, std::uint32_t stream_stack) {
   BlockId& id = where.state.blocks[block.address];
   // A block that is still there was freed unseen.
   if (id != BlockId::none) remove_block(where.replay, id);
@@ -127,7 +127,8 @@ void free_blocks(ReplayState& replay, ProcessState& state) {
 
 void apply(const Where& where, const format::CpuAlloc& alloc) {
   const Accounts accounts = host_accounts(where, Space::cpu);
-  add_tensor_block(where, sized(Space::cpu, accounts, alloc.address, alloc.bytes, 0), alloc.stack);
+  Block block = sized(Space::cpu, accounts, alloc.address, alloc.bytes, 0);
+  add_tensor_block(where, block, alloc.stack);
 }
 
 void apply(const Where& where, const format::DeviceAlloc& alloc) {
@@ -135,14 +136,13 @@ void apply(const Where& where, const format::DeviceAlloc& alloc) {
   const Accounts accounts = device_state(where, alloc.device).accounts;
   Block block = sized(Space::device, accounts, alloc.address, alloc.requested, alloc.padding);
   block.stream = alloc.stream;
-  add_tensor_block(where, std::move(block), alloc.stack);
+  add_tensor_block(where, block, alloc.stack);
 }
 
 void apply(const Where& where, const format::PinnedAlloc& alloc) {
   const Accounts accounts = host_accounts(where, Space::pinned);
-  add_tensor_block(where,
-                   sized(Space::pinned, accounts, alloc.address, alloc.requested, alloc.padding),
-                   alloc.stack);
+  Block block = sized(Space::pinned, accounts, alloc.address, alloc.requested, alloc.padding);
+  add_tensor_block(where, block, alloc.stack);
 }
 
 // An unknown address is a block from before a fork, which counts in the parent.
