@@ -85,6 +85,19 @@ GLFWwindow* open_window(const Options& options) {
   return window;
 }
 
+// A table's header misses a click unless it was hovered a frame earlier. Over a remote display, or
+// with slow frames, the move and the click come together, so the click waits for the next frame.
+void build_frame_before_click(App& app) {
+  ImVector<ImGuiInputEvent>& queue = ImGui::GetCurrentContext()->InputEventsQueue;
+  auto* move = std::ranges::find(queue, ImGuiInputEventType_MousePos, &ImGuiInputEvent::Type);
+  auto* click =
+      std::ranges::find(move, queue.end(), ImGuiInputEventType_MouseButton, &ImGuiInputEvent::Type);
+  const std::vector<ImGuiInputEvent> later(click, queue.end());
+  queue.shrink(static_cast<int>(click - queue.begin()));
+  app.build_frame();
+  for (const ImGuiInputEvent& event : later) queue.push_back(event);
+}
+
 }  // namespace
 
 void run_window(const Options& options) {
@@ -117,11 +130,11 @@ void run_window(const Options& options) {
     if (dropped_path) app.compare_with(*std::exchange(dropped_path, std::nullopt));
 
     begin_frame();
-    app.build_frame();
+    build_frame_before_click(app);
     // ImGui takes one key a frame, and with software OpenGL each picture is slow.
     for (int extra = 0; extra < kMostUnshownFrames && has_input() && !app.is_fresh(); ++extra) {
       begin_frame();
-      app.build_frame();
+      build_frame_before_click(app);
     }
     if (app.is_fresh()) app.settle(std::chrono::milliseconds(300), begin_frame);
     if (app.failure()) throw std::runtime_error(*app.failure());
