@@ -1,20 +1,23 @@
 """What tracing costs a job under pinscope, memray and torch.profiler, and what its trace costs.
 
-The runs of a round share one core at the same time, so the scheduler interleaves them and a noisy
-host slows them alike. A second untraced run shows the noise that is left. memray is left out unless
-it is installed.
+The runs of a round take short turns on one core, in a shuffled order, so a noisy host slows them
+alike. A second untraced run shows the noise that is left. memray is left out if it is not there.
+A workload speaks as workloads/stopwatch.py does.
 """
 
 import argparse
 import importlib.util
 import json
 import os
+import random
 import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 
 HERE = Path(__file__).resolve().parent
 PINSCOPE = str(Path(os.environ.get("PINSCOPE_BUILD_DIR") or HERE.parent / "build", "bin/pinscope"))
@@ -40,17 +43,39 @@ def launchers(folder: str) -> dict[str, list[str]]:
         "untraced again": [python],
         "pinscope": [PINSCOPE, "run", "-qfo", f"{folder}/trace", "--", python],
         **({"memray": memray} if importlib.util.find_spec("memray") else {}),
-        "torch.profiler": [python, "-c", UNDER_PROFILER],
+        "torch.profiler": [python, "-W", "ignore", "-c", UNDER_PROFILER],
     }
 
 
-def one_round(commands: dict[str, list[str]], job: list[str]) -> dict[str, dict[str, float]]:
+@dataclass
+class Run:
+    process: subprocess.Popen[str]
+    cpu_s: float = 0
+    maxrss_mib: float = 0
+
+    def take_turn(self) -> None:
+        assert self.process.stdin and self.process.stdout
+        print(file=self.process.stdin, flush=True)
+        cost = json.loads(self.process.stdout.readline())
+        self.cpu_s += cost["cpu_s"]
+        self.maxrss_mib = cost["maxrss_mib"]
+
+
+def one_round(commands: dict[str, list[str]], job: list[str], turns: int) -> dict[str, Run]:
     core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-    runs = {
-        name: subprocess.Popen([*core, *words, *job], stdout=subprocess.PIPE, text=True)
-        for name, words in commands.items()
-    }
-    return {name: json.loads(run.communicate()[0].splitlines()[-1]) for name, run in runs.items()}
+    runs = {}
+    for name, words in commands.items():
+        process = subprocess.Popen([*core, *words, *job], stdin=PIPE, stdout=PIPE, text=True)
+        runs[name] = Run(process)
+        # The first turn warms it up.
+        runs[name].take_turn()
+        runs[name].cpu_s = 0
+    for _ in range(turns):
+        for run in random.sample(list(runs.values()), len(runs)):
+            run.take_turn()
+    for run in runs.values():
+        run.process.communicate()
+    return runs
 
 
 def print_trace_cost(trace: str) -> None:
@@ -69,19 +94,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=WORKLOADS, metavar="'SCRIPT ARGS'")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=40)
     parser.add_argument("--without", nargs="+", default=[], metavar="TOOL")
     args = parser.parse_args()
     os.environ |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
     for workload in args.workloads:
         with tempfile.TemporaryDirectory() as folder:
             commands = {n: w for n, w in launchers(folder).items() if n not in args.without}
-            rounds = [one_round(commands, shlex.split(workload)) for _ in range(args.rounds)]
+            job = shlex.split(workload)
+            rounds = [one_round(commands, job, args.turns) for _ in range(args.rounds)]
             print(Path(workload).name)
             for name in list(commands)[1:]:
-                ratios = [each[name]["cpu_s"] / each["untraced"]["cpu_s"] for each in rounds]
-                more = [
-                    each[name]["maxrss_mib"] - each["untraced"]["maxrss_mib"] for each in rounds
-                ]
+                ratios = [each[name].cpu_s / each["untraced"].cpu_s for each in rounds]
+                more = [each[name].maxrss_mib - each["untraced"].maxrss_mib for each in rounds]
                 print(
                     f"  {name:15} CPU {statistics.median(ratios):.3f}x"
                     f" ({min(ratios):.3f} to {max(ratios):.3f}),"

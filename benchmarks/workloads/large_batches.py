@@ -16,4 +16,4 @@ def load(steps: int) -> None:
         batch.amax()
 
 
-measure(load, 50)
+measure(load, 6)

@@ -6,7 +6,7 @@ from torch import nn
 
 model = nn.TransformerEncoderLayer(512, 8, 2048, dropout=0, batch_first=True)
 optimizer = torch.optim.AdamW(model.parameters())
-tokens = torch.randn(4, 256, 512)
+tokens = torch.randn(2, 256, 512)
 
 
 def train(steps: int) -> None:
@@ -16,4 +16,4 @@ def train(steps: int) -> None:
         optimizer.step()
 
 
-measure(train, 10)
+measure(train, 1)

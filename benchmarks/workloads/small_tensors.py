@@ -28,4 +28,4 @@ def train(steps: int) -> None:
         optimizer.step()
 
 
-measure(train, 500)
+measure(train, 18)

@@ -1,7 +1,6 @@
-"""What every workload prints last: its loop's CPU time, with that of its workers."""
+"""A workload takes a turn for each line of its input, and prints what that cost."""
 
 import json
-import os
 import resource
 import sys
 from collections.abc import Callable
@@ -9,11 +8,17 @@ from collections.abc import Callable
 import torch
 
 
-def measure(loop: Callable[[int], None], usual_steps: int) -> None:
+def cpu_seconds() -> float:
+    """With that of the workers that have ended."""
+    both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return sum(usage.ru_utime + usage.ru_stime for usage in both)
+
+
+def measure(loop: Callable[[int], None], steps_of_a_turn: int) -> None:
     torch.set_num_threads(1)
-    loop(1)
-    before = sum(os.times()[:4])
-    loop(int(sys.argv[1]) if len(sys.argv) > 1 else usual_steps)
-    seconds = sum(os.times()[:4]) - before
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"cpu_s": seconds, "maxrss_mib": peak}), flush=True)
+    for _ in sys.stdin:
+        before = cpu_seconds()
+        loop(steps_of_a_turn)
+        seconds = cpu_seconds() - before
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(json.dumps({"cpu_s": seconds, "maxrss_mib": peak}), flush=True)
