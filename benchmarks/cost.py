@@ -1,8 +1,8 @@
 """What tracing costs a job under pinscope, memray and torch.profiler, and what its trace costs.
 
-The runs of a round take short turns on one core, in a shuffled order, so a noisy host slows them
-alike. A second untraced run shows the noise that is left. memray is left out if it is not there.
-A workload speaks as workloads/stopwatch.py does.
+The runs of a round take short turns, one at a time and in a shuffled order, so a noisy host slows
+them alike. A second untraced run shows the noise that is left. memray is left out unless it is
+installed. A workload speaks as workloads/stopwatch.py does.
 """
 
 import argparse
@@ -43,7 +43,7 @@ def launchers(folder: str) -> dict[str, list[str]]:
         "untraced again": [python],
         "pinscope": [PINSCOPE, "run", "-qfo", f"{folder}/trace", "--", python],
         **({"memray": memray} if importlib.util.find_spec("memray") else {}),
-        "torch.profiler": [python, "-W", "ignore", "-c", UNDER_PROFILER],
+        "torch.profiler": [python, "-c", UNDER_PROFILER],
     }
 
 
@@ -62,10 +62,9 @@ class Run:
 
 
 def one_round(commands: dict[str, list[str]], job: list[str], turns: int) -> dict[str, Run]:
-    core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
     runs = {}
     for name, words in commands.items():
-        process = subprocess.Popen([*core, *words, *job], stdin=PIPE, stdout=PIPE, text=True)
+        process = subprocess.Popen([*words, *job], stdin=PIPE, stdout=PIPE, text=True)
         runs[name] = Run(process)
         # The first turn warms it up.
         runs[name].take_turn()
@@ -97,7 +96,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=40)
     parser.add_argument("--without", nargs="+", default=[], metavar="TOOL")
     args = parser.parse_args()
-    os.environ |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+    os.environ |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
     for workload in args.workloads:
         with tempfile.TemporaryDirectory() as folder:
             commands = {n: w for n, w in launchers(folder).items() if n not in args.without}
