@@ -61,6 +61,8 @@ target_link_libraries(pinscope PRIVATE pinscope_cli)
 # CLI11 is used as headers, so that the program needs no C++ library at run time.
 target_include_directories(pinscope SYSTEM PRIVATE
   $<TARGET_PROPERTY:CLI11::CLI11,INTERFACE_INCLUDE_DIRECTORIES>)
+# main.cpp only parses the command line, and CLI11 is slow to optimise.
+target_compile_options(pinscope PRIVATE -Og)
 target_link_options(pinscope PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(pinscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PINSCOPE_BIN_DIR})
 pinscope_bundle_libraries(pinscope deps)

@@ -2,10 +2,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
-# Its paths stay whole, unlike the rest's, so that a report can show its lines.
+# It has line tables and whole paths, unlike the rest, so that a report can show its lines.
 add_library(pinscope_trainer_options INTERFACE)
 target_include_directories(pinscope_trainer_options INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_options(pinscope_trainer_options INTERFACE ${PINSCOPE_WARNINGS})
+target_compile_options(pinscope_trainer_options INTERFACE ${PINSCOPE_WARNINGS} -g1)
 target_link_libraries(pinscope_trainer_options INTERFACE
   pinscope_fmt pinscope_header nlohmann_json::nlohmann_json Threads::Threads)
 

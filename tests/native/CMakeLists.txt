@@ -1,5 +1,6 @@
 # Programs that the tests run under the tracer.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_compile_options(-g1)
 
 find_library(PINSCOPE_CUDART cudart REQUIRED PATH_SUFFIXES targets/x86_64-linux/lib)
 add_executable(cuda_calls cuda_calls.c)
@@ -8,7 +9,7 @@ target_link_libraries(cuda_calls PRIVATE pinscope_header pinscope_cuda_headers $
 
 if(PINSCOPE_TRAINER)
   add_executable(libtorch_training libtorch_training.cpp)
-  target_compile_options(libtorch_training PRIVATE -Og -g1)
+  target_compile_options(libtorch_training PRIVATE -Og)
   target_link_libraries(libtorch_training PRIVATE pinscope_libtorch)
 endif()
 
