@@ -41,9 +41,12 @@ std::optional<Fix> more_workers(const Case& evidence, LoaderId id, const Pace& p
   const Loader& loader = evidence.job[id];
   const double cores = evidence.job[loader.process].cores.value_or(kMostWorkers);
   const double alone = pace.fetch - pace.computing + pace.on_cpu;
-  const double fastest = std::max({pace.step, pace.on_cpu / cores, alone / kMostWorkers});
+  // A worker takes whole batches, so any beyond a pass's batches would get none.
+  const auto most =
+      static_cast<double>(std::clamp<std::uint64_t>(loader.longest_pass, 1, kMostWorkers));
+  const double fastest = std::max({pace.step, pace.on_cpu / cores, alone / most});
   const auto workers =
-      static_cast<std::uint32_t>(std::clamp(std::ceil(alone / fastest), 1.0, double{kMostWorkers}));
+      static_cast<std::uint32_t>(std::clamp(std::ceil(alone / fastest), 1.0, most));
   if (workers <= loader.settings.num_workers || fastest > 0.8 * pace.now) return std::nullopt;
 
   // Each pass begins by waiting for one whole fetch.

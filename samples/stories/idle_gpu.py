@@ -21,7 +21,7 @@ class Database(Dataset[tuple[Tensor, Tensor]]):
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         time.sleep(self.seconds_per_read)  # stands for a query over a network file system
-        return torch.randn(256, 128), torch.randn(1)
+        return torch.randn(64, 128), torch.randn(1)
 
 
 def main() -> None:
