@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 from bench import JOBS, MIB, PINSCOPE, ROOT, execute, line_with, pinscope, report_of
+from tiers import slow
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.pinscope"
 PINNED = 9 * 64 * MIB
@@ -225,6 +226,7 @@ def test_a_slip_gets_the_nearest_valid_word_and_status_2(arguments, cause):
     assert done.stderr.count("\n") == 1 and cause in done.stderr
 
 
+@slow
 def test_the_manuals_github_step_passes_and_then_catches_a_regression(tmp_path):
     manual = (ROOT / "docs" / "ci.md").read_text()
     step = manual.split("name: Check memory")[1].split("run: |")[1].split("- uses")[0]

@@ -3,14 +3,15 @@
 import checks
 import pytest
 from bench import JOBS, MIB, line_with
+from tiers import slow, slow_among
 
 
-@pytest.mark.parametrize("name", checks.ON_CPU)
+@pytest.mark.parametrize("name", slow_among(checks.ON_CPU, "gnn", "transformer"))
 def test_on_the_cpu(cpu, name):
     checks.ON_CPU[name](cpu)
 
 
-@pytest.mark.parametrize("name", checks.ON_CUDA)
+@pytest.mark.parametrize("name", slow_among(checks.ON_CUDA, "mlp", "slots, forkserver"))
 def test_in_a_dry_run(dry_run, name):
     checks.ON_CUDA[name](dry_run)
     run = dry_run.runs[-1].report["run"]
@@ -62,6 +63,7 @@ def test_a_refused_cpu_allocation_reaches_the_job_and_the_report(cpu):
     assert (failure["space"], failure["requested_bytes"]) == ("cpu", traced.facts["asked"])
 
 
+@slow
 def test_the_same_job_gives_the_same_device_figures(dry_run):
     first, second = (dry_run.job("train.py", "gnn").memory("device") for _ in range(2))
     del first["peak_moment"], second["peak_moment"]

@@ -9,6 +9,7 @@ import pytest
 from bench import MIB, NO_WATCHDOG, ROOT, Bench, line_with, pinscope
 from predictions import fullest
 from schemas import validate
+from tiers import slow, slow_among
 
 SAMPLES = ROOT / "samples" / "findings"
 
@@ -91,6 +92,13 @@ def findings_of(traced):
     return {finding["id"]: finding for finding in traced.report["findings"]}
 
 
+def assert_advice_removes(sample, folder):
+    fixed = run(sample, folder, "--fix")
+    remaining = findings_of(fixed)
+    assert sample.id not in remaining and remaining.keys() <= set(sample.also)
+    return fixed
+
+
 def name_of(sample):
     return sample.id
 
@@ -105,7 +113,7 @@ def test_every_finding_has_a_sample_and_a_row_in_the_manual():
 
 
 @pytest.mark.parametrize("sample", CASES, ids=name_of)
-def test_it_fires_alone_and_its_advice_removes_it(sample, tmp_path):
+def test_it_fires_alone_and_any_saving_is_as_predicted(sample, tmp_path):
     traced = run(sample, tmp_path, status=sample.status)
     validate(traced.report)
     findings = findings_of(traced)
@@ -116,13 +124,19 @@ def test_it_fires_alone_and_its_advice_removes_it(sample, tmp_path):
     assert finding["bytes"] == sample.bytes or sample.bytes is None
     assert f"[{sample.id}]" in traced.done.stderr
     (fix,) = [fix for fix in finding["fixes"] if sample.advice in fix["change"]]
+    if sample.id == "loader-starved":
+        assert "reads are slow" in finding["message"] and "local disk" in finding["fix"]
 
-    fixed = run(sample, tmp_path, "--fix")
-    remaining = findings_of(fixed)
-    assert sample.id not in remaining and remaining.keys() <= set(sample.also)
     if sample.saves:
+        fixed = assert_advice_removes(sample, tmp_path)
         (effect,) = [e for e in fix["effects"] if e["of"].startswith(sample.saves[0])]
         assert effect["after"] == pytest.approx(fullest(fixed.report, *sample.saves), rel=0.15)
+
+
+@slow
+@pytest.mark.parametrize("sample", [s for s in CASES if not s.saves], ids=name_of)
+def test_its_advice_removes_it(sample, tmp_path):
+    assert_advice_removes(sample, tmp_path)
 
 
 WITH_CONTROLS = [s for s in CASES if "--control" in s.path.read_text() or s.id == "shm-limit"]
@@ -137,11 +151,7 @@ def test_its_control_gets_no_warning(sample, tmp_path):
 
 def test_slow_computing_is_told_from_slow_reads(cpu):
     sample = SAMPLES / "loader_starved.py"
-    reading, computing = (
-        findings_of(cpu.run(cpu.python, sample, *arguments))["loader-starved"]
-        for arguments in ([], ["--compute"])
-    )
-    assert "reads are slow" in reading["message"] and "local disk" in reading["fix"]
+    computing = findings_of(cpu.run(cpu.python, sample, "--compute"))["loader-starved"]
     assert "preparing" in computing["message"] and "local disk" not in computing["fix"]
 
 
@@ -170,7 +180,9 @@ def test_a_job_that_the_kernel_killed_gets_a_post_mortem(tmp_path):
     assert steps > 8 and outputs["bytes"] // (32 * MIB) in (steps - 1, steps)
 
 
-@pytest.mark.parametrize("job", ["mlp", "gnn", "cnn", "transformer amp=on checkpoint=layers.*"])
+@pytest.mark.parametrize(
+    "job", slow_among(["mlp", "gnn", "cnn", "transformer amp=on checkpoint=layers.*"], "mlp", "cnn")
+)
 def test_a_healthy_job_gets_no_warning(dry_run, job):
     findings = dry_run.job("configurable.py", *job.split()).report["findings"]
     assert [finding for finding in findings if finding["severity"] != "info"] == []

@@ -4,9 +4,10 @@ import parallel_checks as parallel
 import pytest
 from bench import NO_WATCHDOG
 from schemas import validate
+from tiers import slow_among
 
 
-@pytest.mark.parametrize("kind", ["ddp", "fsdp", "fsdp2"])
+@pytest.mark.parametrize("kind", slow_among(["ddp", "fsdp", "fsdp2"], "fsdp"))
 def test_one_rank_stands_for_a_world_as_real_ranks_do(dry_run, kind):
     real = parallel.assert_divided(parallel.on_ranks(dry_run, 2, kind), kind, 2)
     alone = dry_run.job("parallel.py", kind, options=["--world-size", 2], env=NO_WATCHDOG)

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from bench import ROOT
+from tiers import slow
 from training import (
     Checkpoint,
     first_gradient,
@@ -46,6 +47,7 @@ def test_another_seed_gives_another_gradient(tmp_path, plain_gradient):
     assert worst_difference(first_gradient(tmp_path, "train.seed=1"), plain_gradient) > 0.1
 
 
+@slow
 def test_it_learns_what_it_has_not_seen(tmp_path):
     log = tmp_path / "log"
     train(
