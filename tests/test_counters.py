@@ -11,7 +11,9 @@ def test_on_the_cpu(cpu, name):
     checks.ON_CPU[name](cpu)
 
 
-@pytest.mark.parametrize("name", slow_among(checks.ON_CUDA, "mlp", "slots, forkserver"))
+@pytest.mark.parametrize(
+    "name", slow_among(checks.ON_CUDA, "mlp", "slots, forkserver", "slots, spawn")
+)
 def test_in_a_dry_run(dry_run, name):
     checks.ON_CUDA[name](dry_run)
     run = dry_run.runs[-1].report["run"]

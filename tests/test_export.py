@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from bench import ROOT, pinscope, report_of
+from tiers import slow_among
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.pinscope"
 
@@ -68,7 +69,7 @@ def test_perfettos_own_trace_processor_reads_it_without_errors(tmp_path):
         assert row.peak == 9 << 26
 
 
-@pytest.mark.parametrize("setting", ["", "expandable_segments:True"])
+@pytest.mark.parametrize("setting", slow_among(["", "expandable_segments:True"], ""))
 def test_pytorchs_viewer_reads_the_snapshot_and_finds_its_own_counters(dry_run, setting):
     from torch.cuda import _memory_viz
 

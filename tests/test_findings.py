@@ -213,6 +213,7 @@ LOOKALIKES = {
 
 
 @pytest.mark.parametrize("name", LOOKALIKES)
+@slow
 def test_mechanisms_and_not_samples_are_detected(dry_run, name):
     findings = dry_run.job("lookalikes.py", name).report["findings"]
     usual = {"saved-tensors-dominate", "optimizer-peak"}

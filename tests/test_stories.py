@@ -6,6 +6,8 @@ from bench import MIB, ROOT, line_with
 from predictions import fullest, whatif
 from tiers import slow
 
+pytestmark = slow
+
 STORIES = ROOT / "samples" / "stories"
 GIB = 1 << 30
 
@@ -32,7 +34,6 @@ def test_a_gigabyte_per_slot(dry_run):
     assert ranks >= 8 and each > traced.report["hosts"][0]["peak_pss_bytes"] - host["library_bytes"]
 
 
-@slow
 def test_out_of_memory_in_backward(dry_run):
     story = STORIES / "out_of_memory_in_backward.py"
     traced = dry_run.run(dry_run.python, story, status=1)
@@ -60,7 +61,6 @@ def test_out_of_memory_in_backward(dry_run):
     assert 0.8 < split["effects"][0]["after"] / fullest(halves, "device", "allocated") <= 1
 
 
-@slow
 def test_an_idle_gpu(dry_run):
     story = STORIES / "idle_gpu.py"
     findings = {f["id"]: f for f in dry_run.run(dry_run.python, story).report["findings"]}
@@ -75,7 +75,6 @@ def test_an_idle_gpu(dry_run):
     assert all(finding["severity"] == "info" for finding in mended["findings"])
 
 
-@slow
 def test_more_gpus_slower(dry_run):
     story = STORIES / "more_gpus_slower.py"
     layers = [(1280, 2048), (2048, 1024), (2048, 2048), (2048, 1024), (2048, 1024), (1024, 1)]
@@ -94,7 +93,6 @@ def test_more_gpus_slower(dry_run):
     assert moved["all_reduce"] == weights
 
 
-@slow
 def test_a_graph_cut_in_half(dry_run):
     story = STORIES / "graph_cut_in_half.py"
     (finding,) = dry_run.run(dry_run.python, story, options=["--gpus", 2]).report["findings"]

@@ -24,7 +24,8 @@ GROUPS = {
 
 
 @pytest.mark.parametrize(
-    "job", slow_among(GROUPS, "gnn", "loader pin_memory=false", "transformer batch_size=2")
+    "job",
+    slow_among(GROUPS, "gnn", "loader", "loader pin_memory=false", "transformer batch_size=2"),
 )
 def test_a_prediction_matches_a_rerun(dry_run, job):
     trials = Trials(dry_run)

@@ -1,4 +1,4 @@
-"""Slow tests, whose code a quicker test also runs, are left out unless asked for."""
+"""The slow tests, for which CI has no time, are left out unless asked for."""
 
 import os
 

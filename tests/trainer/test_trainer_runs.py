@@ -38,6 +38,7 @@ def test_a_setting_gives_the_plain_gradient(tmp_path, plain_gradient, settings):
     assert worst_difference(first_gradient(tmp_path, *settings.split()), plain_gradient) < 1e-5
 
 
+@slow
 def test_two_ranks_under_torchrun_give_the_plain_gradient(tmp_path, plain_gradient):
     gradient = first_gradient(tmp_path, "ddp.bucket_mb=0.01", launcher=torchrun(2))
     assert worst_difference(gradient, plain_gradient) < 1e-5
