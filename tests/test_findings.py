@@ -149,6 +149,16 @@ def test_its_control_gets_no_warning(sample, tmp_path):
     assert sample.id not in findings and warnings <= set(WAITS) & set(sample.also)
 
 
+def test_other_files_in_shared_memory_leave_room_for_fewer_workers(cpu):
+    small = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
+    filled = ["sh", "-c", 'head -c 16M /dev/zero >/dev/shm/other && exec "$@"', "sh"]
+    traced = cpu.run(*small, *filled, cpu.python, SAMPLES / "shm_limit.py", status=1)
+    finding = findings_of(traced)["shm-limit"]
+    assert "Other files there took some 16.0 MiB." in finding["evidence"]
+    # Four batches of 8 MiB and those 16 are the most that stay under four fifths of 64.
+    assert finding["fixes"][0]["change"] == "num_workers=2, prefetch_factor=1"
+
+
 def test_slow_computing_is_told_from_slow_reads(cpu):
     sample = SAMPLES / "loader_starved.py"
     computing = findings_of(cpu.run(cpu.python, sample, "--compute"))["loader-starved"]

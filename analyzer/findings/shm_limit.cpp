@@ -41,9 +41,14 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
     if (own != 0)
       finding.evidence.push_back(fmt::format("The job's tensors held {} of it: {}.",
                                              human_bytes(own), largest_roles(memory)));
-    if (used > own + size / 10)
+    // A sample may catch refused requests half filled, one for each worker. Those are not others'.
+    const Bytes askers = loader ? std::max<Bytes>(job[*loader].settings.num_workers, 1) : 1;
+    const Bytes half_filled = was_refused ? std::min(used - own, askers * failure->requested) : 0;
+    const Bytes others =
+        std::max(used - own - half_filled, std::min(used - own, host.first_shm_used.value_or(0)));
+    if (others > size / 10)
       finding.evidence.push_back(
-          fmt::format("Other files there took some {}.", human_bytes(used - own)));
+          fmt::format("Other files there took some {}.", human_bytes(others)));
 
     Bytes need = finding.bytes;
     if (loader && job[*loader].settings.num_workers != 0) {
@@ -61,7 +66,7 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
           "{}.",
           settings.num_workers, depth, settings.num_workers * depth + 2, human_bytes(batch)));
       std::uint32_t workers = settings.num_workers;
-      while (workers > 0 && with_queues(workers, 1) + (used - own) > size / 10 * 8) --workers;
+      while (workers > 0 && with_queues(workers, 1) + others > size / 10 * 8) --workers;
       if (workers < settings.num_workers || depth > 1) {
         finding.fixes.push_back(
             {workers == 0 ? "num_workers=0"
@@ -70,7 +75,7 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
                workers == 0 ? 0 : static_cast<double>(with_queues(workers, 1))}}});
       }
     }
-    const Bytes enough = std::bit_ceil(std::max(need + (used - own), size) / 4 * 5);
+    const Bytes enough = std::bit_ceil(std::max(need + others, size) / 4 * 5);
     finding.fixes.push_back({fmt::format("give /dev/shm {}, as with docker run --shm-size={}m",
                                          human_bytes(enough), std::max<Bytes>(enough / kMiB, 1))});
     keep_worse(worst, std::move(finding));

@@ -82,9 +82,11 @@ void apply(const Where& where, const format::Resources& resources) {
   if (resources.shm_size == 0) return;
   if (host.shm_size && host.shm_size != resources.shm_size) {
     host.shm_is_seen_from_inside = true;
+    host.first_shm_used.reset();
     host.peak_shm_used.reset();
   }
   host.shm_size = resources.shm_size;
+  if (!host.first_shm_used) host.first_shm_used = resources.shm_used;
   raise(host.peak_shm_used, std::optional(resources.shm_used));
 }
 
@@ -154,6 +156,7 @@ void apply(ReplayState& replay, HostId id, const format::HostSample& sample) {
   raise(host.last_oom_kills, sample.cgroup_oom_kills);
   if (!host.shm_is_seen_from_inside) {
     raise(host.shm_size, sample.shm_size);
+    if (!host.first_shm_used) host.first_shm_used = sample.shm_used;
     raise(host.peak_shm_used, sample.shm_used);
   }
 }
