@@ -124,8 +124,6 @@ def test_it_fires_alone_and_any_saving_is_as_predicted(sample, tmp_path):
     assert finding["bytes"] == sample.bytes or sample.bytes is None
     assert f"[{sample.id}]" in traced.done.stderr
     (fix,) = [fix for fix in finding["fixes"] if sample.advice in fix["change"]]
-    if sample.id == "loader-starved":
-        assert "reads are slow" in finding["message"] and "local disk" in finding["fix"]
 
     if sample.saves:
         fixed = assert_advice_removes(sample, tmp_path)
@@ -161,7 +159,11 @@ def test_other_files_in_shared_memory_leave_room_for_fewer_workers(cpu):
 
 def test_slow_computing_is_told_from_slow_reads(cpu):
     sample = SAMPLES / "loader_starved.py"
-    computing = findings_of(cpu.run(cpu.python, sample, "--compute"))["loader-starved"]
+    reading, computing = (
+        findings_of(cpu.run(cpu.python, sample, *arguments))["loader-starved"]
+        for arguments in ([], ["--compute"])
+    )
+    assert "reads are slow" in reading["message"] and "local disk" in reading["fix"]
     assert "preparing" in computing["message"] and "local disk" not in computing["fix"]
 
 

@@ -43,9 +43,10 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
                                              human_bytes(own), largest_roles(memory)));
     // A sample may catch refused requests half filled, one for each worker. Those are not others'.
     const Bytes askers = loader ? std::max<Bytes>(job[*loader].settings.num_workers, 1) : 1;
-    const Bytes half_filled = was_refused ? std::min(used - own, askers * failure->requested) : 0;
+    const Bytes unexplained = used - own;
+    const Bytes half_filled = was_refused ? std::min(unexplained, askers * failure->requested) : 0;
     const Bytes others =
-        std::max(used - own - half_filled, std::min(used - own, host.first_shm_used.value_or(0)));
+        std::clamp(host.first_shm_used.value_or(0), unexplained - half_filled, unexplained);
     if (others > size / 10)
       finding.evidence.push_back(
           fmt::format("Other files there took some {}.", human_bytes(others)));

@@ -1,7 +1,7 @@
 # NVIDIA's libraries as far as CUPTI and NVML see them, built on their real headers.
 function(add_mock name version)
   add_library(mock_${name} SHARED ${name}.cpp)
-  target_compile_options(mock_${name} PRIVATE -O0 -g1 ${PINSCOPE_WARNINGS})
+  target_compile_options(mock_${name} PRIVATE -O0 ${PINSCOPE_WARNINGS})
   target_link_libraries(mock_${name} PUBLIC pinscope_cuda_headers PRIVATE ${ARGN})
   target_link_options(mock_${name} PRIVATE $<$<EQUAL:${version},13>:LINKER:--default-symver>)
   set_target_properties(mock_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
