@@ -147,10 +147,23 @@ def test_its_control_gets_no_warning(sample, tmp_path):
     assert sample.id not in findings and warnings <= set(WAITS) & set(sample.also)
 
 
-def test_other_files_in_shared_memory_leave_room_for_fewer_workers(cpu):
+def run_beside_16_mib_in_shared_memory(cpu, *arguments):
     small = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
     filled = ["sh", "-c", 'head -c 16M /dev/zero >/dev/shm/other && exec "$@"', "sh"]
-    traced = cpu.run(*small, *filled, cpu.python, SAMPLES / "shm_limit.py", status=1)
+    return cpu.run(*small, *filled, cpu.python, *arguments, status=1)
+
+
+def test_other_files_in_shared_memory_are_told_from_tensors_that_peak_between_readings(cpu):
+    job = """import torch
+held = [torch.zeros(2 << 20).share_memory_()]
+list(torch.utils.data.DataLoader([0], num_workers=1))  # /dev/shm is read here, and not again
+held += [torch.zeros(2 << 20).share_memory_() for _ in range(8)]"""
+    traced = run_beside_16_mib_in_shared_memory(cpu, "-c", job)
+    assert "Other files there took some 16.0 MiB." in findings_of(traced)["shm-limit"]["evidence"]
+
+
+def test_other_files_in_shared_memory_leave_room_for_fewer_workers(cpu):
+    traced = run_beside_16_mib_in_shared_memory(cpu, SAMPLES / "shm_limit.py")
     finding = findings_of(traced)["shm-limit"]
     assert "Other files there took some 16.0 MiB." in finding["evidence"]
     # Four batches of 8 MiB and those 16 are the most that stay under four fifths of 64.

@@ -45,8 +45,8 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
     const Bytes askers = loader ? std::max<Bytes>(job[*loader].settings.num_workers, 1) : 1;
     const Bytes unexplained = used - own;
     const Bytes half_filled = was_refused ? std::min(unexplained, askers * failure->requested) : 0;
-    const Bytes others =
-        std::clamp(host.first_shm_used.value_or(0), unexplained - half_filled, unexplained);
+    // The readings can miss the tensors' peak, so their difference is only a lower bound.
+    const Bytes others = std::max(host.first_shm_of_others.value_or(0), unexplained - half_filled);
     if (others > size / 10)
       finding.evidence.push_back(
           fmt::format("Other files there took some {}.", human_bytes(others)));

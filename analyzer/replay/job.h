@@ -128,7 +128,7 @@ struct Host {
   std::optional<std::uint64_t> first_oom_kills;
   std::optional<std::uint64_t> last_oom_kills;
   std::optional<Bytes> shm_size;
-  std::optional<Bytes> first_shm_used;
+  std::optional<Bytes> first_shm_of_others;  // at the first reading, less the job's tensors then
   std::optional<Bytes> peak_shm_used;
   bool shm_is_seen_from_inside = false;
   Tick before_kill = 0;  // just before the kernel last killed a process for memory

@@ -27,6 +27,17 @@ Bytes held_by(const Job& job, AccountId id) {
   return std::max(now.reserved, now.allocated);
 }
 
+void note_shm_used(Job& job, HostId id, Bytes used) {
+  Host& host = job.hosts[index(id)];
+  raise(host.peak_shm_used, std::optional(used));
+  if (host.first_shm_of_others) return;
+  for (const Memory& memory : job.memories) {
+    if (memory.host == id && memory.space == Space::shared)
+      used -= std::min(used, held_by(job, memory.account));
+  }
+  host.first_shm_of_others = used;
+}
+
 void add_host_moment(ReplayState& replay, HostId id, Bytes pss, Bytes file_pss) {
   constexpr std::size_t kMaxMoments = 1 << 14;
   HostMoment moment = {replay.now(), id, pss, file_pss};
@@ -82,12 +93,11 @@ void apply(const Where& where, const format::Resources& resources) {
   if (resources.shm_size == 0) return;
   if (host.shm_size && host.shm_size != resources.shm_size) {
     host.shm_is_seen_from_inside = true;
-    host.first_shm_used.reset();
+    host.first_shm_of_others.reset();
     host.peak_shm_used.reset();
   }
   host.shm_size = resources.shm_size;
-  if (!host.first_shm_used) host.first_shm_used = resources.shm_used;
-  raise(host.peak_shm_used, std::optional(resources.shm_used));
+  note_shm_used(where.job(), where.process().host, resources.shm_used);
 }
 
 void apply(const Where& where, const format::WorkerPages& pages) {
@@ -156,8 +166,7 @@ void apply(ReplayState& replay, HostId id, const format::HostSample& sample) {
   raise(host.last_oom_kills, sample.cgroup_oom_kills);
   if (!host.shm_is_seen_from_inside) {
     raise(host.shm_size, sample.shm_size);
-    if (!host.first_shm_used) host.first_shm_used = sample.shm_used;
-    raise(host.peak_shm_used, sample.shm_used);
+    if (sample.shm_used) note_shm_used(replay.job, id, *sample.shm_used);
   }
 }
 
