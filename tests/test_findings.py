@@ -159,7 +159,10 @@ held = [torch.zeros(2 << 20).share_memory_()]
 list(torch.utils.data.DataLoader([0], num_workers=1))  # /dev/shm is read here, and not again
 held += [torch.zeros(2 << 20).share_memory_() for _ in range(8)]"""
     traced = run_beside_16_mib_in_shared_memory(cpu, "-c", job)
-    assert "Other files there took some 16.0 MiB." in findings_of(traced)["shm-limit"]["evidence"]
+    finding = findings_of(traced)["shm-limit"]
+    assert "Other files there took some 16.0 MiB." in finding["evidence"]
+    # Those tensors are no batches, so shorter queues would not help.
+    assert [fix["change"].split(",")[0] for fix in finding["fixes"]] == ["give /dev/shm 128.0 MiB"]
 
 
 def test_other_files_in_shared_memory_leave_room_for_fewer_workers(cpu):

@@ -54,11 +54,16 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
     Bytes need = finding.bytes;
     if (loader && job[*loader].settings.num_workers != 0) {
       const format::LoaderOpen& settings = job[*loader].settings;
-      const Bytes batch =
-          std::max(evidence.report.loaders[index(*loader) - 1].batch_bytes.value_or(0),
-                   was_refused ? failure->requested : 0);
+      const Bytes refused = was_refused ? failure->requested : 0;
+      const Bytes refused_batch =
+          was_refused && job[failure->moment.process].worker_of ? refused : 0;
+      const Bytes batch = std::max(
+          evidence.report.loaders[index(*loader) - 1].batch_bytes.value_or(0), refused_batch);
+      // What shorter queues would not free.
+      const Bytes kept =
+          memory.peaks.allocated - memory.at_peak[index(Role::batches)] + refused - refused_batch;
       const auto with_queues = [&](std::uint32_t workers, std::uint32_t depth) {
-        return (Bytes{workers} * depth + 2) * batch;
+        return kept + (workers == 0 ? 0 : (Bytes{workers} * depth + 2) * batch);
       };
       const std::uint32_t depth = settings.prefetch_factor.value_or(1);
       need = std::max(need, with_queues(settings.num_workers, depth));
@@ -68,12 +73,13 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
           settings.num_workers, depth, settings.num_workers * depth + 2, human_bytes(batch)));
       std::uint32_t workers = settings.num_workers;
       while (workers > 0 && with_queues(workers, 1) + others > size / 10 * 8) --workers;
-      if (workers < settings.num_workers || depth > 1) {
-        finding.fixes.push_back(
-            {workers == 0 ? "num_workers=0"
-                          : fmt::format("num_workers={}, prefetch_factor=1", workers),
-             {{"shared", static_cast<double>(need),
-               workers == 0 ? 0 : static_cast<double>(with_queues(workers, 1))}}});
+      const bool would_fit = kept + others <= size / 10 * 8;
+      if (would_fit && (workers < settings.num_workers || depth > 1)) {
+        finding.fixes.push_back({workers == 0
+                                     ? "num_workers=0"
+                                     : fmt::format("num_workers={}, prefetch_factor=1", workers),
+                                 {{"shared", static_cast<double>(need),
+                                   static_cast<double>(with_queues(workers, 1))}}});
       }
     }
     const Bytes enough = std::bit_ceil(std::max(need + others, size) / 4 * 5);
