@@ -71,13 +71,17 @@ CASES = [
 ]  # fmt: skip
 
 
+def with_64_mib_of_shared_memory():
+    return limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
+
+
 def run(sample, folder, *arguments, status=0):
     bench = Bench(folder, "dry-run" if sample.gpu else "cpu", gpu=sample.gpu)
     command = [sys.executable, sample.path, *arguments]
     if sample.id == "host-limit":
         return limits.run_in_mock_cgroup(folder, 1100 * MIB, *command)
     if sample.id == "shm-limit" and "--control" not in arguments:
-        command[:0] = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
+        command[:0] = with_64_mib_of_shared_memory()
     if sample.id == "data-parallel" and "--fix" not in arguments:
         return bench.run(*command, options=["--gpus", 2])
     if "torchrun" in sample.path.read_text():
@@ -148,9 +152,8 @@ def test_its_control_gets_no_warning(sample, tmp_path):
 
 
 def run_beside_16_mib_in_shared_memory(cpu, *arguments):
-    small = limits.with_mount("-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm")
     filled = ["sh", "-c", 'head -c 16M /dev/zero >/dev/shm/other && exec "$@"', "sh"]
-    return cpu.run(*small, *filled, cpu.python, *arguments, status=1)
+    return cpu.run(*with_64_mib_of_shared_memory(), *filled, cpu.python, *arguments, status=1)
 
 
 def test_other_files_in_shared_memory_are_told_from_tensors_that_peak_between_readings(cpu):

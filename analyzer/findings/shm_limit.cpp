@@ -15,22 +15,24 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
     const Host& host = *std::ranges::find(job.hosts, memory.host, &Host::name);
     if (memory.space != Space::shared || !host.shm_size) continue;
     const Bytes size = *host.shm_size;
+    const Bytes nearly_full = size / 10 * 8;
     const Bytes own = memory.peaks.reserved;
     const Bytes used = std::max(own, host.peak_shm_used.value_or(0));
     const bool was_refused = failure != job.failures.end() &&
                              job.hosts[index(job[failure->moment.process].host)].name == host.name;
-    if (!was_refused && (own == 0 || used < size / 10 * 8)) continue;
+    if (!was_refused && (own == 0 || used < nearly_full)) continue;
+    const Bytes refused = was_refused ? failure->requested : 0;
 
     const std::optional<LoaderId> loader = evidence.predictor.main_loader();
     Finding finding = loader ? evidence.about(*loader) : Finding{};
     finding.space = Space::shared;
-    finding.bytes = std::max(own, was_refused ? failure->requested : 0);
+    finding.bytes = std::max(own, refused);
     // An older PyTorch maps more than there is, and its worker dies on touching it.
     if (was_refused || own > size) {
       finding.severity = Severity::error;
       finding.message =
           fmt::format("/dev/shm, of {}, had no room for {}", human_bytes(size),
-                      was_refused ? human_bytes(failure->requested) + " more" : human_bytes(own));
+                      was_refused ? human_bytes(refused) + " more" : human_bytes(own));
     } else {
       finding.message = fmt::format("/dev/shm was {} full: {} of {}", share_of(used, size),
                                     human_bytes(used), human_bytes(size));
@@ -44,7 +46,7 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
     // A sample may catch refused requests half filled, one for each worker. Those are not others'.
     const Bytes askers = loader ? std::max<Bytes>(job[*loader].settings.num_workers, 1) : 1;
     const Bytes unexplained = used - own;
-    const Bytes half_filled = was_refused ? std::min(unexplained, askers * failure->requested) : 0;
+    const Bytes half_filled = std::min(unexplained, askers * refused);
     // The readings can miss the tensors' peak, so their difference is only a lower bound.
     const Bytes others = std::max(host.first_shm_of_others.value_or(0), unexplained - half_filled);
     if (others > size / 10)
@@ -54,7 +56,6 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
     Bytes need = finding.bytes;
     if (loader && job[*loader].settings.num_workers != 0) {
       const format::LoaderOpen& settings = job[*loader].settings;
-      const Bytes refused = was_refused ? failure->requested : 0;
       const Bytes refused_batch =
           was_refused && job[failure->moment.process].worker_of ? refused : 0;
       const Bytes batch = std::max(
@@ -72,9 +73,11 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
           "{}.",
           settings.num_workers, depth, settings.num_workers * depth + 2, human_bytes(batch)));
       std::uint32_t workers = settings.num_workers;
-      while (workers > 0 && with_queues(workers, 1) + others > size / 10 * 8) --workers;
-      const bool would_fit = kept + others <= size / 10 * 8;
-      if (would_fit && (workers < settings.num_workers || depth > 1)) {
+      const auto fits = [&](std::uint32_t count) {
+        return with_queues(count, 1) + others <= nearly_full;
+      };
+      while (workers > 0 && !fits(workers)) --workers;
+      if (fits(workers) && (workers < settings.num_workers || depth > 1)) {
         finding.fixes.push_back({workers == 0
                                      ? "num_workers=0"
                                      : fmt::format("num_workers={}, prefetch_factor=1", workers),
