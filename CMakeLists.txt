@@ -17,6 +17,7 @@ target_include_directories(pinscope_fmt SYSTEM PUBLIC
 add_subdirectory(format)
 add_subdirectory(tracer)
 add_subdirectory(dryrun)
+add_subdirectory(sandbox)
 add_subdirectory(analyzer)
 add_subdirectory(cli)
 if(PINSCOPE_VIEWER)

@@ -48,6 +48,10 @@ dependencies:
       - pytest-xdist==3.8.*
       - jsonschema==4.25.*
       - playwright==1.66.*
+      - safetensors==0.8.*
+      - huggingface_hub==2.8.*
+      - wandb==0.32.*
+      - mlflow-skinny==3.19.*
       - ase==3.30.*
       - mypy==1.19.*
       - ruff==0.14.*

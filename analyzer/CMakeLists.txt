@@ -26,8 +26,10 @@ add_library(pinscope_analyzer STATIC
   replay/context.cpp
   replay/copies.cpp
   replay/driver.cpp
+  replay/failures.cpp
   replay/gpu_activity.cpp
   replay/gpu_samples.cpp
+  replay/held_back.cpp
   replay/launcher.cpp
   replay/loaders.cpp
   replay/made_up.cpp
@@ -40,6 +42,7 @@ add_library(pinscope_analyzer STATIC
   replay/usage.cpp
   report/caveats.cpp
   report/describe.cpp
+  report/failures.cpp
   report/finding.cpp
   report/gpus.cpp
   report/inventions.cpp

@@ -33,6 +33,29 @@ with torch.profiler.profile(profile_memory=True, with_stack=True):
     runpy.run_path(sys.argv[0], run_name="__main__")
     os._exit(0)
 """
+WITH_HISTORY = """
+import os, runpy, sys, torch
+del sys.argv[0]
+sys.path.insert(0, os.path.dirname(sys.argv[0]))
+torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def gpu_launchers(folder: str) -> dict[str, list[str]]:
+    python = sys.executable
+
+    def traced(name: str, *options: str) -> list[str]:
+        return [PINSCOPE, "run", "-qfo", f"{folder}/{name}", *options, "--", python]
+
+    return {
+        "untraced": [python],
+        "untraced again": [python],
+        "pinscope": traced("trace"),
+        "--cupti": traced("cupti", "--cupti"),
+        "--gpu-activity": traced("activity", "--gpu-activity"),
+        "memory history": [python, "-c", WITH_HISTORY],
+    }
 
 
 def launchers(folder: str) -> dict[str, list[str]]:
@@ -50,25 +73,25 @@ def launchers(folder: str) -> dict[str, list[str]]:
 @dataclass
 class Run:
     process: subprocess.Popen[str]
-    cpu_s: float = 0
+    seconds: float = 0
     maxrss_mib: float = 0
 
     def take_turn(self) -> None:
         assert self.process.stdin and self.process.stdout
         print(file=self.process.stdin, flush=True)
         cost = json.loads(self.process.stdout.readline())
-        self.cpu_s += cost["cpu_s"]
+        self.seconds += cost["seconds"]
         self.maxrss_mib = cost["maxrss_mib"]
 
 
 def one_round(commands: dict[str, list[str]], job: list[str], turns: int) -> dict[str, Run]:
     runs = {}
     for name, words in commands.items():
-        process = subprocess.Popen([*words, *job], stdin=PIPE, stdout=PIPE, text=True)
-        runs[name] = Run(process)
+        runs[name] = Run(subprocess.Popen([*words, *job], stdin=PIPE, stdout=PIPE, text=True))
+    for run in runs.values():
         # The first turn warms it up.
-        runs[name].take_turn()
-        runs[name].cpu_s = 0
+        run.take_turn()
+        run.seconds = 0
     for _ in range(turns):
         for run in random.sample(list(runs.values()), len(runs)):
             run.take_turn()
@@ -95,19 +118,23 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--turns", type=int, default=40)
     parser.add_argument("--without", nargs="+", default=[], metavar="TOOL")
+    parser.add_argument("--gpu", action="store_true", help="train on the GPU, and take wall time")
     args = parser.parse_args()
-    os.environ |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
+    os.environ |= {"OMP_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
+    if not args.gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     for workload in args.workloads:
         with tempfile.TemporaryDirectory() as folder:
-            commands = {n: w for n, w in launchers(folder).items() if n not in args.without}
+            tools = gpu_launchers(folder) if args.gpu else launchers(folder)
+            commands = {name: words for name, words in tools.items() if name not in args.without}
             job = shlex.split(workload)
             rounds = [one_round(commands, job, args.turns) for _ in range(args.rounds)]
             print(Path(workload).name)
             for name in list(commands)[1:]:
-                ratios = [each[name].cpu_s / each["untraced"].cpu_s for each in rounds]
+                ratios = [each[name].seconds / each["untraced"].seconds for each in rounds]
                 more = [each[name].maxrss_mib - each["untraced"].maxrss_mib for each in rounds]
                 print(
-                    f"  {name:15} CPU {statistics.median(ratios):.3f}x"
+                    f"  {name:15} {'wall' if args.gpu else 'CPU'} {statistics.median(ratios):.3f}x"
                     f" ({min(ratios):.3f} to {max(ratios):.3f}),"
                     f" memory {statistics.median(more):+.1f} MiB"
                 )

@@ -34,6 +34,10 @@ void add_run(CLI::App& app, RunOptions& options) {
                  "In a dry run, let one process stand for N ranks")
       ->check(CLI::Range(1, 1 << 20))
       ->option_text("N");
+  run.add_option("--allow-write", options.allow_write,
+                 "Let a dry run really change this folder; may be repeated")
+      ->allow_extra_args(false)
+      ->option_text("PATH");
   run.add_option("--steps", options.steps, "Stop the job after N steps")
       ->check(CLI::Range(1, 1 << 30))
       ->option_text("N");
@@ -42,7 +46,8 @@ void add_run(CLI::App& app, RunOptions& options) {
       ->option_text("SIZE");
   run.add_flag("--gpu-activity", options.gpu_activity,
                "Also record when the GPU ran kernels and copies");
-  run.add_flag("--no-cupti", options.no_cupti, "Leave CUPTI to another tool from the start");
+  run.add_flag("--cupti,!--no-cupti", options.cupti,
+               "Use CUPTI to see what NCCL and other libraries take (default: no)");
   run.add_flag_callback(
       "--native", [&] { options.native_stacks = true; }, "Record native stacks in Python jobs too");
   run.add_flag_callback(
@@ -142,7 +147,7 @@ void add_check(CLI::App& app, CheckOptions& options) {
   add_repeated(check, "--fail-on", options.fail_on, "ID|SEVERITY",
                "A finding, or all from a severity up; may be repeated");
   check.add_option("--junit", options.junit, "Also write JUnit XML")->type_name("FILE");
-  check.add_option("--markdown", options.markdown, "Also write a Markdown summary")
+  check.add_option("--markdown", options.markdown, "Also add a Markdown summary to this file")
       ->type_name("FILE");
   add_json(check, options.json);
 }

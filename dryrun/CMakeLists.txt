@@ -46,6 +46,7 @@ add_library(pinscope-dryrun MODULE
   model/known_bytes.cpp
   model/notes.cpp
   model/rendezvous.cpp
+  model/sandbox_check.cpp
   model/settings.cpp
   model/streams.cpp
   ${refusals})

@@ -57,7 +57,9 @@ struct StreamHeader {
   std::int64_t clock_correction_us = 0;
   std::uint64_t end_sequence = 0;  // of a compacted file: that of the event after its last
   std::uint32_t has_past = 0;      // some of its chunks were given up
-  std::array<char, 76> reserved = {};
+  std::uint32_t has_exit_code = 0;
+  std::uint32_t exit_code = 0;
+  std::array<char, 68> reserved = {};
 };
 static_assert(sizeof(StreamHeader) == 256);
 

@@ -164,7 +164,8 @@ struct BackwardBegin {
   PINSCOPE_RECORD(32, keep_graph, create_graph, accumulate, stack)
 };
 struct BackwardEnd {
-  PINSCOPE_RECORD(33, )
+  bool has_raised;
+  PINSCOPE_RECORD(33, has_raised)
 };
 
 // CUDA calls.
@@ -232,7 +233,37 @@ struct OutOfMemory {
   u32 device;
   u64 requested;
   u32 stack;
-  PINSCOPE_RECORD(40, allocator, device, requested, stack)
+  std::optional<u64> driver_free;  // what CUDA said was free on the device
+  std::optional<u64> stream;
+  PINSCOPE_RECORD(40, allocator, device, requested, stack, driver_free, stream)
+};
+// From torch.cuda.set_per_process_memory_fraction.
+struct MemoryLimit {
+  u32 device;
+  u64 bytes;
+  PINSCOPE_RECORD(75, device, bytes)
+};
+// The size of the driver's pool behind cudaMallocAsync, whenever it differs from the last one.
+struct PoolReserved {
+  u32 device;
+  u64 bytes;
+  PINSCOPE_RECORD(76, device, bytes)
+};
+// Between its two ends, new segments go to a private pool, as while a CUDA graph is captured.
+struct PrivatePool {
+  bool begins;
+  PINSCOPE_RECORD(77, begins)
+};
+// Comes before the Free of a block that another stream has used. It cannot be used again until each
+// such event is done.
+struct AwaitEvent {
+  u64 address;
+  u64 event;
+  PINSCOPE_RECORD(78, address, event)
+};
+struct EventDone {
+  u64 event;
+  PINSCOPE_RECORD(79, event)
 };
 
 // What CUPTI shows, beyond the calls above.
@@ -486,6 +517,18 @@ struct WorkerPages {
   PINSCOPE_RECORD(64, anonymous, shared_dirty)
 };
 
+enum class ErrorCause : std::uint8_t {
+  other,
+  allocator_memory,  // one of PyTorch's allocators ran out
+  cuda_memory,       // CUDA itself, or a library such as cuBLAS or NCCL, ran out
+};
+// The Python exception that ended the process. The cause may lie further down its chain.
+struct UncaughtError {
+  ErrorCause cause;
+  u32 stack;
+  PINSCOPE_RECORD(80, cause, stack)
+};
+
 struct Property {
   Text key;
   Text value;
@@ -550,6 +593,14 @@ struct Note {
   Text kind;
   Text text;
   PINSCOPE_RECORD(57, kind, text)
+};
+enum class FileAction : std::uint8_t { created, changed, deleted, refused, cached };
+// What a dry run's job did to a path, and the real file was spared. `files` counts those below it.
+struct FileChange {
+  FileAction action;
+  Text path;
+  u64 files;
+  PINSCOPE_RECORD(81, action, path, files)
 };
 struct RunEnd {
   std::optional<u32> exit_code;
@@ -637,7 +688,8 @@ using EventRecords =
                LoaderEvent, BatchEvent, Property, Blind, Fork, ProcessSample, ProcessGone,
                HostSample, Note, RunEnd, BatchBytes, SaveView, Collection, FetchCost, LoaderSource,
                Resources, WorkerPages, Cast, DriverMemory, GpuContext, GpuInterval, Communicator,
-               Collective, Scatter, MadeUp, GpuProcessSample, GpuSample, Omitted>;
+               Collective, Scatter, MadeUp, GpuProcessSample, GpuSample, Omitted, MemoryLimit,
+               PoolReserved, PrivatePool, AwaitEvent, EventDone, UncaughtError, FileChange>;
 using DefinitionRecords = RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath,
                                      FrameworkFolder, Symbol, SourceLine, SourceFlow>;
 

@@ -107,14 +107,15 @@ bool StreamFile::create(const char* folder, Writer writer, u64 fork_token) {
     errno = error;
     return false;
   }
-  std::memcpy(page, &header, sizeof header);
   header_ = reinterpret_cast<StreamHeader*>(page);
+  stopped_ = false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // for survive_fault
+  std::memcpy(page, &header, sizeof header);
   descriptor_ = descriptor;
   device_ = status.st_dev;
   inode_ = status.st_ino;
   end_offset_ = kPageBytes;
   sequence_ = 0;
-  stopped_ = false;
   return true;
 }
 
@@ -149,12 +150,18 @@ int StreamFile::checked_descriptor() {
 }
 
 std::span<std::uint8_t> StreamFile::add_chunk(std::size_t bytes) {
-  const u64 offset = end_offset_.fetch_add(bytes, std::memory_order_relaxed);
-  std::uint8_t* chunk = map_new_range(checked_descriptor(), offset, bytes);
-  if (chunk == nullptr) return stop(errno);
-
   const std::atomic_ref<u64> file_bytes(header_->file_bytes);
   u64 known = file_bytes.load();
+  const int descriptor = checked_descriptor();
+  if (descriptor < 0) return stop(errno);
+  // Growing a truncated file again would hide the damage.
+  struct stat status = {};
+  if (stopped() || (fstat(descriptor, &status) == 0 && static_cast<u64>(status.st_size) < known))
+    return stop(EIO);
+  const u64 offset = end_offset_.fetch_add(bytes, std::memory_order_relaxed);
+  std::uint8_t* chunk = map_new_range(descriptor, offset, bytes);
+  if (chunk == nullptr) return stop(errno);
+
   while (known < offset + bytes && !file_bytes.compare_exchange_weak(known, offset + bytes)) {
   }
   return {chunk, bytes};
@@ -166,15 +173,30 @@ std::span<std::uint8_t> StreamFile::stop(int error) {
   return {};
 }
 
+bool StreamFile::survive_fault(const void* address, std::span<std::uint8_t> chunk) {
+  const std::span header(reinterpret_cast<std::uint8_t*>(header_), header_ ? kPageBytes : 0);
+  for (const std::span<std::uint8_t> mapping : {header, chunk}) {
+    if (address < mapping.data() || address >= mapping.data() + mapping.size()) continue;
+    stopped_ = true;
+    return mmap(mapping.data(), mapping.size(), PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+  }
+  return false;
+}
+
 void StreamFile::count_dropped_event() {
+  // A signal handler that stops the stream cannot touch the header, which may fault in turn.
+  if (header_->stop_errno == 0) stop(EIO);
   std::atomic_ref<u64>(header_->dropped_events).fetch_add(1, std::memory_order_relaxed);
 }
 
-void StreamFile::mark_exit() {
+void StreamFile::mark_exit(std::optional<int> status) {
   // A vfork child shares this memory, and its exit is not the parent's.
-  if (header_ != nullptr && header_->pid == static_cast<u32>(getpid())) {
-    header_->exit_us = monotonic_us();
-  }
+  if (header_ == nullptr || header_->pid != static_cast<u32>(getpid())) return;
+  header_->exit_us = monotonic_us();
+  if (!status) return;
+  header_->exit_code = static_cast<u32>(*status) & 0xffU;
+  header_->has_exit_code = 1;
 }
 
 void Lane::close() {
@@ -190,6 +212,7 @@ bool Lane::start_chunk(StreamFile& file, std::size_t bytes, ChunkContent content
   close();
   chunk_ = file.add_chunk(size);
   if (chunk_.empty()) return false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // for survive_fault
 
   ChunkHeader header = {.magic = kChunkMagic,
                         .payload_bytes = static_cast<u32>(size - sizeof(ChunkHeader)),

@@ -29,8 +29,13 @@ class StreamFile {
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   u64 take_sequence() { return sequence_.fetch_add(1, std::memory_order_relaxed); }
   void count_dropped_event();
-  void mark_exit();
+  void mark_exit(std::optional<int> status = std::nullopt);
   void set_clock_correction(std::int64_t us) { header_->clock_correction_us = us; }
+
+  // For a SIGBUS at `address`, which the file can no longer back: it was truncated, or its file
+  // system has changed its mind. Plain memory takes the mapping's place, and recording stops.
+  // False if the address is in neither the header nor `chunk`.
+  bool survive_fault(const void* address, std::span<std::uint8_t> chunk);
 
  private:
   int checked_descriptor();
@@ -73,6 +78,7 @@ class Lane {
   }
 
   bool is_open() const { return !chunk_.empty(); }
+  std::span<std::uint8_t> chunk() const { return chunk_; }
   void close();
   // For a thread that ends: nothing more will be added to its chunk.
   void seal() const {

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 #include <fstream>
+#include <regex>
 
 namespace pinscope::format {
 namespace fs = std::filesystem;
@@ -17,6 +18,12 @@ std::string marker_text(const fs::path& folder) {
   file.read(text.data(), static_cast<std::streamsize>(text.size()));
   text.resize(static_cast<std::size_t>(file.gcount()));
   return text;
+}
+
+bool begins_as_a_stream(const fs::path& file) {
+  auto magic = decltype(kStreamMagic){};
+  std::ifstream(file, std::ios::binary).read(magic.data(), magic.size());
+  return magic == kStreamMagic;
 }
 
 void check_folder(const fs::path& folder) {
@@ -77,6 +84,11 @@ std::vector<fs::path> part_paths(const fs::path& folder) {
   return paths;
 }
 
+bool has_a_streams_name(const fs::path& file) {
+  static const std::regex kName(R"(.*-[0-9]+-[0-9a-f]{5,}\.stream)");
+  return std::regex_match(file.filename().string(), kName);
+}
+
 std::vector<fs::path> stream_paths(const fs::path& folder) {
   std::vector<fs::path> paths;
   for (const fs::path& part : part_paths(folder))
@@ -84,7 +96,8 @@ std::vector<fs::path> stream_paths(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     // Archives made on macOS put a hidden "._" twin beside each file.
     const std::string name = entry.path().filename().string();
-    if (name.ends_with(kStreamSuffix) && !name.starts_with('.') && entry.is_regular_file()) {
+    if (name.ends_with(kStreamSuffix) && !name.starts_with('.') && entry.is_regular_file() &&
+        (has_a_streams_name(entry.path()) || begins_as_a_stream(entry.path()))) {
       paths.push_back(entry.path());
     }
   }

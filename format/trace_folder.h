@@ -14,6 +14,9 @@ void write_marker(const std::filesystem::path& folder);
 // Where several launchers record one job, each has a subfolder that is a trace in itself.
 std::vector<std::filesystem::path> part_paths(const std::filesystem::path& folder);
 
+// Whether it is named as pinscope names its streams.
+bool has_a_streams_name(const std::filesystem::path& file);
+
 // With those of its parts. Both lists are sorted by name.
 std::vector<std::filesystem::path> stream_paths(const std::filesystem::path& folder);
 

@@ -1,6 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("bench", "checks", "parallel_checks", "training", "trainer_checks")
+pytest.register_assert_rewrite(
+    "bench", "checks", "feature_checks", "parallel_checks", "training", "trainer_checks"
+)
 
 from bench import Bench  # noqa: E402
 

@@ -11,10 +11,15 @@ from xml.etree import ElementTree
 
 import pytest
 from bench import JOBS, MIB, PINSCOPE, ROOT, execute, line_with, pinscope, report_of
-from tiers import slow
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.pinscope"
 PINNED = 9 * 64 * MIB
+LEAKING_LOOP = """
+optimizer, kept = torch.optim.SGD([torch.zeros(1, requires_grad=True)]), []
+while True:
+    kept.append(torch.empty({leak} << 18, device="cuda"))
+    optimizer.step()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +114,53 @@ def test_queues_that_happened_not_to_fill_are_no_regression(save):
 def test_a_run_that_shows_nothing_does_not_pass(save, edit, cause):
     done = pinscope("check", save(edit), "--budget", "device=1TiB")
     assert done.returncode == 1 and cause in done.stdout
+
+
+@pytest.mark.parametrize("rules", [[], ["--fail-on=fd-limit"], ["--budget=cpu=1TiB"]])
+@pytest.mark.parametrize("end", [{"exit_code": 1}, {"signal": 9}, {"complete": False}])
+def test_a_job_that_did_not_finish_fails_any_rules(save, rules, end):
+    assert status(save(), *rules) == 0
+    assert status(save(lambda report, _: report["run"].update(end)), *rules) == 1
+
+
+def test_a_wrapper_script_cannot_hide_a_failed_job(cpu):
+    job = "import torch; torch.nn.Linear(1, 1)(torch.ones(1)); 1 / 0"
+    traced = cpu.run("sh", "-c", '"$0" -c "$1"; echo finished', sys.executable, job)
+    assert traced.report["run"]["exit_code"] == 0 and status(traced.trace) == 1
+
+
+def test_markdown_is_added_to_what_is_there(tmp_path):
+    (tmp_path / "summary.md").write_text("Earlier steps")
+    for _ in range(2):
+        status(FIXTURE, "--markdown", tmp_path / "summary.md")
+    text = (tmp_path / "summary.md").read_text()
+    assert text.startswith("Earlier steps\n\n### ") and text.count("### pinscope") == 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "check report.json --json report.json",
+        "check trace --baseline report.json --junit ./link",
+        "check trace --markdown trace/PINSCOPE",
+        "check trace --json out --junit ./out",
+        "diff trace report.json --json report.json",
+        "report trace --json trace/PINSCOPE",
+        "report trace/ --html trace/../trace/page.html",
+        "whatif trace --set prefetch_factor=1 --json trace/new.json",
+        "export trace --format perfetto -o trace/PINSCOPE",
+        "view trace --screenshot trace/view.png",
+    ],
+)
+def test_an_output_never_replaces_an_input(save, tmp_path, arguments):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    shutil.copytree(FIXTURE, tmp_path / "trace")
+    (tmp_path / "link").symlink_to(save())
+    before = contents()
+    done = pinscope(*arguments.split(), cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n"), contents()) == (2, 1, before)
 
 
 def test_the_same_job_twice_is_the_same_and_a_larger_one_is_explained(dry_run):
@@ -226,15 +278,15 @@ def test_a_slip_gets_the_nearest_valid_word_and_status_2(arguments, cause):
     assert done.stderr.count("\n") == 1 and cause in done.stderr
 
 
-@slow
 def test_the_manuals_github_step_passes_and_then_catches_a_regression(tmp_path):
     manual = (ROOT / "docs" / "ci.md").read_text()
     step = manual.split("name: Check memory")[1].split("run: |")[1].split("- uses")[0]
     path = f"{PINSCOPE.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
     env = {"PATH": path, "HOME": str(tmp_path), "GITHUB_STEP_SUMMARY": "summary.md"}
 
-    def run_step(mebibytes):
+    def run_step(mebibytes, leak=0):
         job = f"import torch\nx = torch.empty({mebibytes} << 18, device='cuda')\n"
+        job += LEAKING_LOOP.format(leak=leak) if leak else ""
         (tmp_path / "train.py").write_text(job)
         shutil.rmtree(tmp_path / "train.pinscope", ignore_errors=True)
         return execute("bash", "-ec", step, env=env, cwd=tmp_path).returncode
@@ -243,3 +295,6 @@ def test_the_manuals_github_step_passes_and_then_catches_a_regression(tmp_path):
     pinscope("report", "train.pinscope", "--json", "memory-baseline.json", cwd=tmp_path)
     assert (run_step(101), run_step(110)) == (0, 1)
     assert "+10.0 MiB train.py:2" in (tmp_path / "summary.md").read_text()
+    # Within the baseline, so that only the finding can catch it.
+    assert run_step(1, leak=2) == 1
+    assert "found steady-growth" in (tmp_path / "summary.md").read_text()

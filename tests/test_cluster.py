@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,14 @@ def mpirun(task, tasks):
     return {**slurm(0, 2), **ranks, "PMIX_NAMESPACE": "prterun-node1-5@1"}
 
 
+def mpich(task, tasks):
+    return {"PMI_RANK": str(task), "PMI_SIZE": str(tasks)}
+
+
+def mpich_under_slurm(task, tasks):
+    return slurm(0, 1) | mpich(task, tasks)
+
+
 def together(launch, tasks):
     with ThreadPoolExecutor(len(tasks)) as pool:
         return list(pool.map(launch, tasks))
@@ -45,7 +54,7 @@ def launchers_in(trace):
     return len(list(trace.glob("*.part/*-launcher-*.stream")))
 
 
-@pytest.mark.parametrize("variables", [slurm, mpirun])
+@pytest.mark.parametrize("variables", [slurm, mpirun, mpich, mpich_under_slurm])
 def test_tasks_that_start_at_once_make_one_trace_and_one_report(tmp_path, variables):
     runs = run_tasks(tmp_path / "new" / "trace", 24, variables=variables)
     assert [done.returncode for done in runs] == [0] * 24
@@ -70,6 +79,36 @@ def test_an_earlier_run_is_replaced_only_by_force_and_only_once(tmp_path):
     assert launchers_in(trace) == 6 and sum("next: " in done.stderr for done in requeued) == 1
     assert pinscope("run", "-o", trace, "--force", "--", "true").returncode == 0
     assert launchers_in(trace) == 0 and not (trace / "RUN").exists()
+
+
+@pytest.mark.parametrize("in_a_step", [True, False])
+def test_a_requeued_job_of_one_task_adds_to_its_trace(tmp_path, in_a_step):
+    def attempt(restarts, job=77):
+        env = slurm(0, 1, step=restarts, restarts=restarts) | {"SLURM_JOB_ID": str(job)}
+        env = {name: value for name, value in env.items() if in_a_step or "STEP" not in name}
+        return pinscope("run", "-o", tmp_path, "--", "echo", "ran", env=env).stdout
+
+    assert [attempt(restarts) for restarts in (0, 0, 1, 2)] == ["ran\n", "", "ran\n", "ran\n"]
+    assert attempt(3, job=78) == "" and len(list(tmp_path.rglob("*-launcher-*"))) == 3
+    assert report_of(tmp_path)["run"]["complete"]
+
+
+def test_force_leaves_a_live_trace_and_the_users_own_files(tmp_path):
+    words = [PINSCOPE, "run", "-qo", tmp_path, "--", "sh", "-c", "echo begun; read line"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        refused = pinscope("run", "-fo", tmp_path, "--", "true")
+        run.communicate(b"\n")
+    assert refused.returncode == 2 and "still being recorded" in refused.stderr
+    assert report_of(tmp_path)["run"]["command"][0] == "sh"
+
+    mine = [tmp_path / name for name in ("video.stream", "RUN", "model.part/FINISHED/notes")]
+    for path in mine:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    assert pinscope("run", "-fo", tmp_path, "--", "true").returncode == 0
+    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert report_of(tmp_path)["run"]["command"] == ["true"]
 
 
 def test_a_folder_that_is_no_trace_is_left_alone(tmp_path):

@@ -1,36 +1,41 @@
 """The report against PyTorch's own counters, and against arithmetic."""
 
 import checks
+import feature_checks
 import pytest
 from bench import JOBS, MIB, line_with
-from tiers import slow, slow_among
+from schemas import validate
 
 
-@pytest.mark.parametrize("name", slow_among(checks.ON_CPU, "gnn", "transformer"))
+@pytest.mark.parametrize("name", checks.ON_CPU)
 def test_on_the_cpu(cpu, name):
     checks.ON_CPU[name](cpu)
 
 
-@pytest.mark.parametrize(
-    "name", slow_among(checks.ON_CUDA, "mlp", "slots, forkserver", "slots, spawn")
-)
+@pytest.mark.parametrize("name", checks.ON_CUDA)
 def test_in_a_dry_run(dry_run, name):
     checks.ON_CUDA[name](dry_run)
     run = dry_run.runs[-1].report["run"]
     assert run["mode"] == "dry-run" and "prediction" in run["caveats"][0]
 
 
+@pytest.mark.parametrize("name", [*feature_checks.ON_CUDA, *feature_checks.ON_A_WHOLE_CARD])
+def test_cuda_features_in_a_dry_run(dry_run, name):
+    (feature_checks.ON_CUDA | feature_checks.ON_A_WHOLE_CARD)[name](dry_run)
+    validate(dry_run.runs[-1].report)
+
+
 @pytest.mark.parametrize(
-    "env",
+    ("env", "reserved"),
     [
-        {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
-        {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+        ({"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}, 12 * MIB),
+        ({"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}, 32 * MIB),
     ],
     ids=["no caching", "cudaMallocAsync"],
 )
-def test_allocators_that_report_nothing(dry_run, env):
+def test_allocators_that_report_nothing(dry_run, env, reserved):
     device = dry_run.job("allocate.py", "three_blocks", env=env).memory("device")
-    assert device["peak_allocated_bytes"] == device["peak_reserved_bytes"] == 12 * MIB
+    assert (device["peak_allocated_bytes"], device["peak_reserved_bytes"]) == (12 * MIB, reserved)
     (site,) = device["top_sites"]
     assert (site["bytes"], site["blocks"]) == (12 * MIB, 2)
 
@@ -65,7 +70,6 @@ def test_a_refused_cpu_allocation_reaches_the_job_and_the_report(cpu):
     assert (failure["space"], failure["requested_bytes"]) == ("cpu", traced.facts["asked"])
 
 
-@slow
 def test_the_same_job_gives_the_same_device_figures(dry_run):
     first, second = (dry_run.job("train.py", "gnn").memory("device") for _ in range(2))
     del first["peak_moment"], second["peak_moment"]

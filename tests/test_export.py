@@ -3,11 +3,12 @@
 import collections
 import json
 import pickle
+import pickletools
 import shutil
+import sys
 
 import pytest
 from bench import ROOT, pinscope, report_of
-from tiers import slow_among
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.pinscope"
 
@@ -69,7 +70,7 @@ def test_perfettos_own_trace_processor_reads_it_without_errors(tmp_path):
         assert row.peak == 9 << 26
 
 
-@pytest.mark.parametrize("setting", slow_among(["", "expandable_segments:True"], ""))
+@pytest.mark.parametrize("setting", ["", "expandable_segments:True"])
 def test_pytorchs_viewer_reads_the_snapshot_and_finds_its_own_counters(dry_run, setting):
     from torch.cuda import _memory_viz
 
@@ -113,6 +114,23 @@ def test_every_reading_command_takes_a_snapshot(tmp_path):
     events = json.loads(export(snapshot, "perfetto", tmp_path).read_text())["traceEvents"]
     assert max(event.get("args", {}).get("reserved", 0) for event in events) == reserved
     assert "lost" in pinscope("export", snapshot, "--format=perfetto", "-o", snapshot).stderr
+
+
+def test_a_long_run_is_exported_in_batches_and_predicted_from_windows(cpu):
+    """PyTorch's viewer overflows its stack on one batch of 130,000 items."""
+    traced = cpu.run(sys.executable, "-c", "import torch\nfor _ in range(200_000): torch.empty(9)")
+    content = export(traced.trace, "torch-snapshot", cpu.folder).read_bytes()
+    (history,) = pickle.loads(content)["device_traces"]
+    assert sum(entry["action"] == "alloc" for entry in history) == 200_000
+    dicts = longest = 0
+    for opcode, *_ in pickletools.genops(content):
+        dicts += opcode.name == "SETITEMS"
+        # Each entry's frames are one list that all share, so only the long list ends a batch.
+        if opcode.name == "APPENDS":
+            dicts, longest = 0, max(longest, dicts)
+    assert longest == 1000
+    predicted = pinscope("whatif", traced.trace, "--set", "ranks_per_host=2")
+    assert "only through windows" in " ".join(predicted.stdout.split())
 
 
 def test_a_cpu_job_is_exported_as_device_0(cpu):

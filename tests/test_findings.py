@@ -9,7 +9,6 @@ import pytest
 from bench import MIB, NO_WATCHDOG, ROOT, Bench, line_with, pinscope
 from predictions import fullest
 from schemas import validate
-from tiers import slow, slow_among
 
 SAMPLES = ROOT / "samples" / "findings"
 
@@ -135,7 +134,6 @@ def test_it_fires_alone_and_any_saving_is_as_predicted(sample, tmp_path):
         assert effect["after"] == pytest.approx(fullest(fixed.report, *sample.saves), rel=0.15)
 
 
-@slow
 @pytest.mark.parametrize("sample", [s for s in CASES if not s.saves], ids=name_of)
 def test_its_advice_removes_it(sample, tmp_path):
     assert_advice_removes(sample, tmp_path)
@@ -211,9 +209,7 @@ def test_a_job_that_the_kernel_killed_gets_a_post_mortem(tmp_path):
     assert steps > 8 and outputs["bytes"] // (32 * MIB) in (steps - 1, steps)
 
 
-@pytest.mark.parametrize(
-    "job", slow_among(["mlp", "gnn", "cnn", "transformer amp=on checkpoint=layers.*"], "mlp", "cnn")
-)
+@pytest.mark.parametrize("job", ["mlp", "gnn", "cnn", "transformer amp=on checkpoint=layers.*"])
 def test_a_healthy_job_gets_no_warning(dry_run, job):
     findings = dry_run.job("configurable.py", *job.split()).report["findings"]
     assert [finding for finding in findings if finding["severity"] != "info"] == []
@@ -240,11 +236,15 @@ LOOKALIKES = {
     "pinned_request_refused": {"device-oom"},
     "batch_size_search": {"device-oom"},
     "cache_of_another_stream": {"fragmentation"},
+    "weights_as_they_load": set(),
+    "pinned_memory_rewritten_after_a_fork": set(),
+    "weights_rewritten_after_a_fork": set(),
+    "memory_fraction": {"device-oom"},
+    "memory_pool": set(),
 }
 
 
 @pytest.mark.parametrize("name", LOOKALIKES)
-@slow
 def test_mechanisms_and_not_samples_are_detected(dry_run, name):
     findings = dry_run.job("lookalikes.py", name).report["findings"]
     usual = {"saved-tensors-dominate", "optimizer-peak"}
@@ -252,6 +252,7 @@ def test_mechanisms_and_not_samples_are_detected(dry_run, name):
     expected = {
         "pinned_request_refused": "pinned host memory, not the GPU",
         "batch_size_search": "The job went on",
+        "memory_fraction": "Even in one piece, that would not have sufficed",
         "cache_of_another_stream": "belongs to other streams",
         "undetached_hidden_state": "retain_graph=True",
     }
@@ -264,3 +265,34 @@ def test_advice_fits_the_jobs_pytorch(dry_run, version, is_offered):
     (finding,) = dry_run.job("lookalikes.py", "pinned_in_version", version).report["findings"]
     assert ("pinned_max_round_threshold_mb:128" in finding["fix"]) == is_offered
     assert ("pinned_max_cached_size_mb:128" in finding["fix"]) == is_offered
+
+
+def test_workers_that_outlive_a_killed_job_have_copied_nothing(cpu):
+    job = """
+import os, torch
+for step, _ in enumerate(torch.utils.data.DataLoader(torch.zeros(128, 8), 4, num_workers=1)):
+    if step == 10: os.kill(os.getpid(), 15)
+"""
+    # Its output ends only when the orphaned worker has, which is after its last reading.
+    report = cpu.run(sys.executable, "-c", job, status=-15).report
+    assert [process["kind"] for process in report["processes"]] == ["main", "worker"]
+    assert report["findings"] == []
+
+
+@pytest.mark.parametrize(
+    "message", ["CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling", "CUDA error: out of memory"]
+)
+def test_a_library_that_runs_out_is_recognised_by_its_error(dry_run, message):
+    script = dry_run.folder / "job.py"
+    script.write_text(f"""import torch
+torch.empty(1 << 30, device="cuda")
+raise RuntimeError({message!r})
+""")
+    report = dry_run.run(sys.executable, script, status=1).report
+    (finding,) = report["findings"]
+    assert (finding["id"], finding["severity"], finding["where"]["line"]) == (
+        "device-oom",
+        "error",
+        3,
+    )
+    assert "empty_cache" in finding["fix"] and report["verdict"]["answer"] == "does not fit"

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import limits
 import pytest
@@ -143,3 +144,110 @@ print(json.dumps([os.environ[name].encode() in recorded for name in ("TOKEN", "P
     env = {"TOKEN": "hf_0123456789abc", "PMI_RANK": "31415926"}
     done = pinscope("run", "-qo", tmp_path / "trace", "--", sys.executable, "-c", job, env=env)
     assert json.loads(done.stdout) == [False, True], done.stderr
+
+
+@pytest.mark.parametrize("length", [0, 4096, 5000])
+def test_a_job_outlives_the_truncation_of_its_trace(cpu, length):
+    """faulthandler and DataLoader's workers both set a handler for SIGBUS."""
+    job = f"""
+import faulthandler, glob, os, time, torch
+faulthandler.enable()
+class Data(torch.utils.data.Dataset):
+    def __len__(self): return 40
+    def __getitem__(self, index):
+        for path in glob.glob(os.environ["PINSCOPE_TRACE"] + "/*.stream") if index == 9 else []:
+            os.truncate(path, {length})
+            time.sleep(0.2)
+        return sum(torch.ones(4) for _ in range(100))
+print(int(sum(torch.utils.data.DataLoader(Data(), num_workers=2)).sum()))
+exit(7)
+"""
+    done = pinscope("run", "-o", cpu.folder / "trace", "--", sys.executable, "-c", job)
+    assert (done.returncode, done.stdout) == (7, "16000\n"), done.stderr
+    assert not report_of(cpu.folder / "trace")["run"]["complete"]
+
+
+@pytest.mark.parametrize("setup", ["pass", "faulthandler.enable()"])
+def test_a_bus_error_of_the_jobs_own_still_ends_it(cpu, setup):
+    job = f"""
+import faulthandler, mmap, tempfile, torch
+{setup}
+with tempfile.TemporaryFile() as file:
+    file.truncate(4096)
+    mapping = mmap.mmap(file.fileno(), 0)
+    file.truncate(0)
+    mapping[0] = 1
+"""
+    traced = cpu.run(sys.executable, "-c", job, status=-signal.SIGBUS)
+    assert ("Fatal Python error: Bus error" in traced.done.stderr) == (setup != "pass")
+
+
+def test_on_a_network_file_system_the_job_is_recorded_locally_and_copied_as_it_runs(tmp_path):
+    trace, count, spool = tmp_path / "lustre" / "trace", tmp_path / "count", tmp_path / "local"
+    spool.mkdir()
+    count.write_bytes(bytes(8))
+    env = {"LD_PRELOAD": str(PROGRAMS / "libfaults.so"), "ON_LUSTRE": str(trace.parent)}
+    env |= {**os.environ, "TMPDIR": str(spool)}
+    command = [PINSCOPE, "run", "--no-native", "-o", trace, "--", ROUGH, "count", count]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=env, start_new_session=True) as run:
+        try:
+            assert b"network file system" in run.stderr.readline()
+            peaks, deadline = {0}, time.monotonic() + 60
+            while len(peaks) < 3 and time.monotonic() < deadline:
+                time.sleep(0.5)
+                peaks.add(peak_of(report_of(trace)) if list(trace.glob("*.stream")) else 0)
+            (stream,) = [path for path in trace.glob("*.stream") if "launcher" not in path.name]
+            assert str(trace) not in Path(f"/proc/{stream.name.split('-')[-2]}/maps").read_text()
+            assert "still being recorded" in pinscope("run", "-fo", trace, "--", "true").stderr
+        finally:
+            os.killpg(run.pid, signal.SIGKILL)
+    assert len(peaks) == 3
+    assert (
+        max(peaks)
+        <= peak_of(report_of(trace))
+        <= int.from_bytes(count.read_bytes(), "little") + THREADS
+    )
+
+    done = pinscope("run", "-o", trace.with_name("whole"), "--", ROUGH, "hold", env=env)
+    report = report_of(trace.with_name("whole"))
+    assert done.returncode == 0 and report["run"]["complete"] and peak_of(report) == 3000
+
+
+@pytest.mark.parametrize("bench", ["cpu", "dry_run"])
+def test_a_program_built_with_asan_runs(request, bench):
+    traced = request.getfixturevalue(bench).run(PROGRAMS / "rough_job_with_asan", "churn", 100)
+    assert traced.done.stdout == "done\n" and traced.report["tracer"]["blocks"] == THREADS * 100
+
+
+def test_torch_compile_does_not_compile_the_hooks(cpu):
+    job = """
+import torch
+from torch._dynamo.utils import counters
+model = torch.nn.Linear(2, 2)
+@torch.compile(backend="eager")
+def evaluate(loader):
+    return sum([model(x).sum() for x in loader])
+for workers in (0, 1):
+    evaluate(torch.utils.data.DataLoader(torch.ones(8, 2), 2, num_workers=workers))
+print(sum(counters["graph_break"].values()), counters["frames"]["total"], dict(counters["stats"]))
+"""
+    traced = cpu.run(sys.executable, "-c", job, options=["--steps", 100])
+    assert traced.done.stdout == execute(sys.executable, "-c", job).stdout != ""
+    assert [loader["batches"] for loader in traced.report["loaders"]] == [4, 4]
+
+
+def test_secrets_never_reach_the_trace(tmp_path):
+    (tmp_path / "job.py").write_text("""
+import glob, os, torch
+def load(token): return 1000
+weights = torch.ones(load(token="swordfish"))
+files = glob.glob(os.environ["PINSCOPE_TRACE"] + "/*")
+print(b"hunter2" in b"".join(open(path, "rb").read() for path in files))
+""")
+    secrets = ["--api-key=hunter2", "--password", "hunter2", "https://me:hunter2@host/data"]
+    command = [sys.executable, "job.py", *secrets, "--lr=0.1"]
+    done = pinscope("run", "-o", "trace", "--", *command, cwd=tmp_path)
+    assert done.stdout == "False\n"
+    said = done.stderr + json.dumps(report_of(tmp_path / "trace"))
+    assert "--lr=0.1" in said and "load(token=" in said
+    assert "hunter2" not in said and "swordfish" not in said

@@ -8,7 +8,6 @@ import tarfile
 from pathlib import Path
 
 from bench import BUILD, MIB, QUICK_START, ROOT, execute, pinscope
-from tiers import slow
 
 COMMANDS = ["run", "report", "view", "top", "whatif", "check", "diff", "export", "doctor"]
 
@@ -76,7 +75,6 @@ def test_cmake_installs_each_part_alone(tmp_path):
     assert "water.yaml" in execute(tmp_path / "bin" / "pinscope-train", "--help").stdout
 
 
-@slow
 def test_pip_builds_it_from_git(tmp_path):
     """What is committed, from nothing but a cache of conda packages: several minutes."""
     assert_works(pip_install(f"git+{ROOT.as_uri()}", tmp_path) / "bin" / "pinscope", tmp_path)

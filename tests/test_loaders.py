@@ -3,7 +3,6 @@
 import pytest
 from bench import MIB, ROOT
 from checks import assert_sound
-from tiers import slow
 
 BATCH = 4 * 300 * 300
 BLOCK = 512 * 1024
@@ -72,7 +71,6 @@ def test_two_loaders_stay_apart(cpu):
     ]
 
 
-@slow
 def test_the_demo_shows_its_slots(dry_run):
     traced = dry_run.run(dry_run.python, ROOT / "samples" / "image_training.py", "--steps=12")
     assert_sound(traced)

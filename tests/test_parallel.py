@@ -4,10 +4,9 @@ import parallel_checks as parallel
 import pytest
 from bench import NO_WATCHDOG
 from schemas import validate
-from tiers import slow, slow_among
 
 
-@pytest.mark.parametrize("kind", slow_among(["ddp", "fsdp", "fsdp2"], "ddp", "fsdp"))
+@pytest.mark.parametrize("kind", ["ddp", "fsdp", "fsdp2"])
 def test_one_rank_stands_for_a_world_as_real_ranks_do(dry_run, kind):
     real = parallel.assert_divided(parallel.on_ranks(dry_run, 2, kind), kind, 2)
     alone = dry_run.job("parallel.py", kind, options=["--world-size", 2], env=NO_WATCHDOG)
@@ -31,7 +30,6 @@ def test_a_lone_rank_has_groups_of_every_kind(dry_run):
     assert [each["size"] for each in parallel.rank_0(traced)["communicators"]] == [64, 16, 4]
 
 
-@slow
 def test_objects_travel_between_ranks(dry_run):
     traced = parallel.on_ranks(dry_run, 2, "objects")
     assert traced.facts == {"ranks": [0, 1], "config": "of rank 1"}

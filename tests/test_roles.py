@@ -2,7 +2,6 @@
 
 import pytest
 from bench import BUILD, JOBS, MIB, execute
-from tiers import slow_among
 
 
 def test_raw_tensors_updated_by_hand(cpu):
@@ -58,7 +57,7 @@ def test_save_on_cpu_shows_as_offloaded(dry_run):
     assert not any("made up" in caveat for caveat in traced.report["run"]["caveats"])
 
 
-@pytest.mark.parametrize("bench", slow_among(["cpu", "dry_run"], "cpu"))
+@pytest.mark.parametrize("bench", ["cpu", "dry_run"])
 def test_two_ddp_ranks_under_torchrun(request, bench):
     bench = request.getfixturevalue(bench)
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]

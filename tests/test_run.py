@@ -10,7 +10,6 @@ import sys
 
 import pytest
 from bench import BUILD, JOBS, MIB, PINSCOPE, execute, line_with, pinscope, report_of
-from tiers import slow
 
 COUNT_SIGNALS = """
 import signal, sys
@@ -248,7 +247,6 @@ def test_doctor_tries_every_hook():
     assert done.returncode == 0 and len(hooks) >= 12 and all(hook["works"] for hook in hooks)
 
 
-@slow
 def test_doctor_names_the_hooks_that_fail():
     done = pinscope("doctor", "--", sys.executable, "-I")
     verdicts = {line.split()[1]: line.split()[0] for line in done.stdout.splitlines()[1:-1]}

@@ -14,7 +14,9 @@ SIZES = ("requested", "allocated", "reserved")
 def test_a_snapshot_gives_pytorchs_own_counters(dry_run, setting):
     path = dry_run.folder / "snapshot.pickle"
     env = {"PYTORCH_CUDA_ALLOC_CONF": setting}
-    facts = dry_run.job("allocate.py", "snapshot", path, env=env).facts
+    facts = dry_run.job(
+        "allocate.py", "snapshot", path, env=env, options=["--allow-write", dry_run.folder]
+    ).facts
     report = report_of(path)
     validate(report)
     (device,) = report["memory"]

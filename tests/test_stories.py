@@ -4,9 +4,6 @@ import re
 
 from bench import MIB, ROOT, line_with
 from predictions import fullest, whatif
-from tiers import slow
-
-pytestmark = slow
 
 STORIES = ROOT / "samples" / "stories"
 GIB = 1 << 30

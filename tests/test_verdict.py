@@ -37,7 +37,9 @@ def test_logging_does_not_spoil_it_and_the_job_cleans_up_after_its_steps(dry_run
 def test_a_value_that_shapes_the_step_is_named_with_its_line(dry_run, way, operator):
     traced, verdict, caveats = run(dry_run, way)
     checked = pinscope("check", traced.trace, "--budget", "device=1GiB")
-    assert checked.returncode == 0 and "cannot tell" in " ".join(checked.stdout.split())
+    assert checked.returncode == 1 and "may be too low" in " ".join(checked.stdout.split())
+    assert pinscope("check", traced.trace, "--baseline", traced.trace).returncode == 1
+    assert pinscope("check", traced.trace, "--budget", "cpu=1GiB").returncode == 0
     line = line_with(JOBS / "reads.py", f"# the {way}")
     assert verdict["answer"] == "cannot tell" and verdict["headroom_bytes"] is None
     (reason,) = [text for text in verdict["reasons"] if f"reads.py:{line} " in text]

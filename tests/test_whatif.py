@@ -4,7 +4,6 @@ import pytest
 from bench import MIB, ROOT, pinscope
 from predictions import TRIALS, Trials, fullest, whatif
 from schemas import validate
-from tiers import slow, slow_among
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.pinscope"
 
@@ -25,7 +24,7 @@ GROUPS = {
 
 @pytest.mark.parametrize(
     "job",
-    slow_among(GROUPS, "gnn", "loader", "loader pin_memory=false", "transformer batch_size=2"),
+    GROUPS,
 )
 def test_a_prediction_matches_a_rerun(dry_run, job):
     trials = Trials(dry_run)
@@ -39,7 +38,6 @@ def test_a_prediction_matches_a_rerun(dry_run, job):
             assert abs(predicted - rerun) <= bound, (str(trial), space, size)
 
 
-@slow
 def test_the_batch_size_that_fits_does_and_a_larger_one_does_not(dry_run):
     trace = dry_run.job("configurable.py", "cnn").trace
     size = whatif(trace, "--fit", "device=2GiB")["fit"]["batch_size"]

@@ -12,7 +12,7 @@ LIBRARIES = ("cuda", "cudart", "nccl", "cupti", "nvidia-ml")
 CONTEXT, TENSORS, NCCL, OWN = 400 * MIB, 100 * MIB, 64 * MIB, 8 * MIB
 
 
-def run(folder, *arguments, options=(), without=None, **variables):
+def run(folder, *arguments, options=("--cupti",), without=None, **variables):
     found = [str(BUILD / "tests" / "mock_gpu" / name) for name in LIBRARIES if name != without]
     env = {
         "LD_LIBRARY_PATH": os.pathsep.join(found),
@@ -80,7 +80,6 @@ def test_without_nvml_the_report_says_that_the_context_is_missing(tmp_path):
         ([], {"MOCK_CUPTI_VERSION": "17"}, "neither CUDA 12 nor 13"),
         ([], {"MOCK_CUPTI_VERSION": "140000"}, "neither CUDA 12 nor 13"),
         ([], {"CUDA_INJECTION64_PATH": "nsight"}, "another client"),
-        ([], {"options": ["--no-cupti"]}, "turned off"),
         (["profile-first"], {}, "another client"),
         (["profile-later"], {"options": ["--gpu-activity"]}, "another client"),
     ],
@@ -97,6 +96,19 @@ def test_without_cupti_the_job_runs_and_the_libraries_are_in_the_remainder(
     assert outside["nvml"]["remainder_bytes"] == CONTEXT + NCCL + OWN - seen_before
     assert "unseen libraries" in " ".join(traced.done.stderr.split())
     assert traced.report["processes"][0]["communicators"][0]["buffer_bytes"] is None
+
+
+@pytest.mark.parametrize("options", [[], ["--no-cupti"]])
+def test_cupti_is_not_used_unless_it_is_asked_for(tmp_path, options):
+    traced = run(tmp_path, options=options)
+    outside = traced.memory("device")["outside"]
+    assert outside["libraries"] is None and blind(traced) == {}
+    assert outside["nvml"]["remainder_bytes"] == CONTEXT + NCCL + OWN
+    assert "--cupti" not in traced.done.stderr
+
+
+def test_cupti_is_suggested_when_much_is_outside_pytorch(tmp_path):
+    assert "--cupti" in run(tmp_path, options=[], MOCK_UNSEEN_MIB="2048").done.stderr
 
 
 @pytest.mark.parametrize("version", ["18", "130100"])

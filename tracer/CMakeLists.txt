@@ -14,10 +14,12 @@ add_library(pinscope-tracer MODULE
   hooks/audit.cpp
   hooks/autograd_backward.cpp
   hooks/autograd_forward.cpp
+  hooks/bus_errors.cpp
   hooks/cpu_allocator.cpp
   hooks/cublas.cpp
   hooks/cuda_devices.cpp
   hooks/cuda_memory.cpp
+  hooks/cuda_streams.cpp
   hooks/cuda_virtual_memory.cpp
   hooks/device_allocator.cpp
   hooks/hook.cpp

@@ -5,6 +5,7 @@
 
 #include "analyzer/code/stream_code.h"
 #include "analyzer/code/value_flow.h"
+#include "text/secrets.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -36,7 +37,7 @@ void read_sources(CodeTable& code, bool with_flows) {
       texts.push_back(text.substr(0, text.find_last_not_of('\r') + 1));
     for (const std::uint32_t line : lines) {
       if (line == 0 || line > texts.size()) continue;
-      code.set_source(path, line, trimmed(texts[line - 1]));
+      code.set_source(path, line, without_secrets(trimmed(texts[line - 1]), true));
       if (with_flows && path.ends_with(".py"))
         code.set_flow(path, line, flow_from(texts, line - 1));
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "analyzer/model/quantities.h"
 
@@ -50,6 +51,15 @@ std::optional<Bytes> figure_for(const Summary& summary, const Budget& budget) {
   return most;
 }
 
+void fail_if_in_doubt(const Summary& summary, CheckResult& result) {
+  if (!result.has_passed || summary.may_be_low.empty()) return;
+  result.has_passed = false;
+  result.message += ", but the dry run's figure may be too low";
+  const std::size_t shown = std::min(summary.may_be_low.size(), kDetailsOfAKind);
+  result.details.assign(summary.may_be_low.begin(),
+                        summary.may_be_low.begin() + static_cast<std::ptrdiff_t>(shown));
+}
+
 CheckResult check_budget(const Summary& summary, const Budget& budget) {
   const std::string space(budget.space ? name_of(*budget.space) : budget.role ? "" : "host");
   CheckResult result = {
@@ -70,11 +80,12 @@ CheckResult check_budget(const Summary& summary, const Budget& budget) {
                     : budget.space ? "reserved"
                                    : "sampled",
                     result.has_passed ? "within" : "over", amount(budget.bytes, *result.bytes));
-    if (result.has_passed && budget.space == Space::device && !summary.doubt.empty())
-      result.message +=
-          ", but the dry run " + summary.doubt.substr(0, summary.doubt.find(". As it ran"));
     if (!result.has_passed && budget.space && !budget.role)
       result.details = holders_of(summary.spaces[index(*budget.space)]);
+    const bool is_on_device = budget.space
+                                  ? budget.space == Space::device
+                                  : budget.role && summary.spaces[index(Space::device)].is_used;
+    if (is_on_device) fail_if_in_doubt(summary, result);
   }
   return result;
 }
@@ -148,9 +159,10 @@ CheckResult check_findings(const Summary& summary, std::string_view rule,
 
 std::vector<CheckResult> run_checks(const Summary& summary, const Rules& rules) {
   std::vector<CheckResult> results;
-  if (summary.why_unfinished && (rules.baseline || !rules.budgets.empty())) {
+  if (summary.why_unfinished) {
     results.push_back(
-        {"run finished", false, *summary.why_unfinished + ", so its peaks may be too low"});
+        {"run finished", false,
+         *summary.why_unfinished + ", so its peaks may be too low and findings may be missing"});
   }
   for (const Budget& budget : rules.budgets) results.push_back(check_budget(summary, budget));
   if (rules.baseline) {
@@ -162,6 +174,9 @@ std::vector<CheckResult> run_checks(const Summary& summary, const Rules& rules) 
       const bool is_explained = has_both && !results.back().has_passed;
       results.push_back(check_growth(space, true, rules));
       if (is_explained) results.back().details.clear();
+      if (has_both) {
+        for (CheckResult& result : std::span(results).last(2)) fail_if_in_doubt(summary, result);
+      }
     }
     if (difference.spaces.empty())
       results.push_back({"baseline", false, "neither run has any tensors to compare"});

@@ -95,12 +95,24 @@ void add_queues(const ParsedJson& loader, Summary& summary) {
       std::max(cpu.with_full_queues, cpu.reserved.value_or(0)) + (workers - 1) * batch;
 }
 
-std::optional<std::string> why_unfinished(const ParsedJson& run) {
+std::optional<std::string> why_unfinished(const ParsedJson& report) {
+  const ParsedJson& run = field(report, "run");
   if (const auto signal = count_in(run, "signal"))
     return fmt::format("the job was ended by signal {}", *signal);
   if (const auto code = count_in(run, "exit_code"); code > 0U)
     return fmt::format("the job exited with {}", *code);
   if (field(run, "complete") == false) return "the trace was cut short";
+  // A wrapper script can hide a failure behind an exit code of 0, and so can `except`.
+  for (const ParsedJson& failure : field(report, "out_of_memory")) {
+    const std::string outcome = text_in(failure, "outcome");
+    if (outcome == "gave_up" || outcome == "ended_job")
+      return "the job stopped when it ran out of memory";
+  }
+  for (const ParsedJson& process : field(report, "processes")) {
+    if (const auto code = count_in(process, "exit_code");
+        code > 0U && text_in(process, "kind") == "main")
+      return fmt::format("a training process exited with {}", *code);
+  }
   return std::nullopt;
 }
 
@@ -112,9 +124,13 @@ Summary summary_of(const ParsedJson& report) {
         fmt::format("it has schema {}, of a later pinscope", *count_in(report, "schema")));
   const ParsedJson& run = field(report, "run");
   const std::string folder = text_in(run, "folder");
-  Summary summary = {text_in(run, "mode"), text_in(run, "torch_version"), why_unfinished(run)};
-  if (text_in(field(report, "verdict"), "answer") == "cannot tell")
-    summary.doubt = text_in(field(report, "verdict"), "summary");
+  Summary summary = {text_in(run, "mode"), text_in(run, "torch_version"), why_unfinished(report)};
+  // A stored report may have only the reasons, of which these are a part.
+  const ParsedJson& verdict = field(report, "verdict");
+  for (const ParsedJson& reason :
+       field(verdict, verdict.contains("may_be_low") ? "may_be_low" : "reasons")) {
+    if (reason.is_string()) summary.may_be_low.push_back(reason.get<std::string>());
+  }
   for (const ParsedJson& memory : field(report, "memory")) add_memory(memory, folder, summary);
   for (const ParsedJson& loader : field(report, "loaders")) add_queues(loader, summary);
   for (const ParsedJson& host : field(report, "hosts"))

@@ -42,7 +42,7 @@ struct Summary {
   std::array<SpaceSummary, kSpaceCount> spaces;
   std::optional<Bytes> host_bytes;
   std::vector<FindingSummary> findings;
-  std::string doubt;  // the verdict of a dry run that cannot tell
+  std::vector<std::string> may_be_low;  // why a dry run's device figures may be
 };
 
 Summary summarise(const Report& report);

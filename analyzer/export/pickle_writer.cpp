@@ -4,12 +4,49 @@
 
 namespace pinscope::analyzer {
 
+// A list is written in batches, as Python does. PyTorch's viewer passes a batch's items as the
+// arguments of one call, and JavaScript has room for only so many.
+void PickleWriter::begin_value() {
+  constexpr int kBatch = 1000;
+  if (open_.empty() || !open_.back() || ++*open_.back() <= kBatch) return;
+  bytes_ += "e(";
+  open_.back() = 1;
+}
+
+void PickleWriter::begin_dict() {
+  begin_value();
+  bytes_ += "}(";
+  open_.emplace_back();
+}
+
+void PickleWriter::end_dict() {
+  open_.pop_back();
+  bytes_ += 'u';
+}
+
+void PickleWriter::begin_list() {
+  begin_value();
+  bytes_ += "](";
+  open_.emplace_back(0);
+}
+
+void PickleWriter::end_list() {
+  open_.pop_back();
+  bytes_ += 'e';
+}
+
+void PickleWriter::put_flag(bool flag) {
+  begin_value();
+  bytes_ += flag ? '\x88' : '\x89';
+}
+
 void PickleWriter::put_little_endian(std::uint64_t number, int bytes) {
   for (int i = 0; i < bytes; ++i, number >>= 8) bytes_ += static_cast<char>(number);
 }
 
 void PickleWriter::put(std::string_view text) {
   if (const auto known = texts_.find(text); known != texts_.end()) return put_again(known->second);
+  begin_value();
   std::string valid;
   for (std::string_view rest = text; !rest.empty();) {
     const Character character = first_character(rest);
@@ -23,6 +60,7 @@ void PickleWriter::put(std::string_view text) {
 }
 
 void PickleWriter::put(std::uint64_t number) {
+  begin_value();
   if (number <= INT32_MAX) {
     bytes_ += 'J';
     return put_little_endian(number, 4);
@@ -40,6 +78,7 @@ std::uint32_t PickleWriter::remember() {
 }
 
 void PickleWriter::put_again(std::uint32_t number) {
+  begin_value();
   bytes_ += number <= UINT8_MAX ? 'h' : 'j';
   put_little_endian(number, number <= UINT8_MAX ? 1 : 4);
 }

@@ -226,7 +226,8 @@ class SnapshotWriter {
       if (entry.failure != nullptr) {
         const Bytes reserved = entry.failure->held.reserved;
         out_.field("size", entry.failure->requested);
-        out_.field("device_free", std::max(device.capacity.value_or(0), reserved) - reserved);
+        out_.field("device_free", entry.failure->driver_free.value_or(
+                                      std::max(device.capacity.value_or(0), reserved) - reserved));
         put_frames(entry.failure->context.stack);
       } else {
         out_.field("addr", entry.block != nullptr ? entry.block->address : entry.segment->address);

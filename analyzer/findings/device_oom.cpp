@@ -22,20 +22,51 @@ std::string place_of(const FailureReport& failure) {
   return text;
 }
 
-std::string about_free_blocks(const FreeBlocks& free, const Failure& failure,
-                              std::optional<Bytes> capacity) {
+std::string about_free_blocks(const FreeBlocks& free, Bytes requested, Bytes room) {
   if (free.total == 0) return "Nothing was cached: all that was reserved was in use.";
   const std::string sizes = fmt::format("{} was cached, and the largest free block was {}",
                                         human_bytes(free.total), human_bytes(free.largest));
-  const Bytes unreserved = capacity > failure.held.reserved ? *capacity - failure.held.reserved : 0;
-  if (free.total + unreserved < failure.requested)
+  if (free.total + room < requested)
     return sizes + ". Even in one piece, that would not have sufficed.";
   return fmt::format(
       "{}. In one piece{} it would have sufficed, but {}.", sizes,
-      free.total < failure.requested
-          ? fmt::format(" with the {} that was not reserved", human_bytes(unreserved))
+      free.total < requested
+          ? fmt::format(" with the {} that could still be reserved", human_bytes(room))
           : "",
       why_unusable(free));
+}
+
+std::string message_of(const Failure& failure, const FailureReport& described) {
+  const std::string size = human_bytes(failure.requested);
+  if (failure.space == Space::pinned)
+    return fmt::format("pinned host memory, not the GPU, ran out: {} was refused{}", size,
+                       place_of(described));
+  if (failure.requested == 0)
+    return fmt::format("device {} had no memory left for CUDA or one of its libraries",
+                       failure.device.value_or(0));
+  return fmt::format("device {} could not give {}{}", failure.device.value_or(0), size,
+                     place_of(described));
+}
+
+std::string state_at(const Job& job, const Failure& failure, std::optional<Bytes> capacity,
+                     Outcome outcome) {
+  std::string state =
+      fmt::format("{} was allocated and {} reserved", human_bytes(failure.held.allocated),
+                  human_bytes(failure.held.reserved));
+  if (capacity) state += ", of " + human_bytes(*capacity);
+  if (failure.limit)
+    state += fmt::format(". The job's memory fraction limits PyTorch to {}",
+                         human_bytes(*failure.limit));
+  if (failure.driver_free && !is_dry_run(job)) {
+    state += fmt::format(". The driver had {} free", human_bytes(*failure.driver_free));
+    if (const Bytes known = *failure.driver_free + failure.held.reserved; capacity > known)
+      state += fmt::format(", so the CUDA context, libraries and any other processes held {}",
+                           human_bytes(*capacity - known));
+  }
+  if (outcome != Outcome::unknown) state += fmt::format(". {}", in_words(outcome));
+  if (job.failure_count > 1)
+    state += fmt::format(". {} failed in all", counted(job.failure_count, "request"));
+  return state + ".";
 }
 
 // Why this rank, and not the others.
@@ -124,7 +155,7 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
   if (failure.space != Space::device && failure.space != Space::pinned) return std::nullopt;
   const MemoryReport& held = post_mortem->memory.front();
   const bool is_pinned = failure.space == Space::pinned;
-  const bool has_recovered = !is_fatal(evidence.job, failure);
+  const bool has_recovered = described.outcome == Outcome::recovered;
 
   Finding finding = {.severity = has_recovered ? Severity::warning : Severity::error,
                      .space = failure.space,
@@ -132,30 +163,20 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
                      .bytes = failure.requested,
                      .where = described.where,
                      .tick = failure.tick};
-  finding.message = is_pinned
-                        ? fmt::format("pinned host memory, not the GPU, ran out: {} was refused{}",
-                                      human_bytes(failure.requested), place_of(described))
-                        : fmt::format("device {} could not give {}{}", failure.device.value_or(0),
-                                      human_bytes(failure.requested), place_of(described));
-  std::string state =
-      fmt::format("{} was allocated and {} reserved", human_bytes(failure.held.allocated),
-                  human_bytes(failure.held.reserved));
-  if (held.capacity) state += ", of " + human_bytes(*held.capacity);
-  if (has_recovered) state += ". The job went on";
-  if (evidence.job.failures.size() > 1)
-    state += fmt::format(". {} failed in all", counted(evidence.job.failures.size(), "request"));
-  finding.evidence.push_back(state + ".");
+  finding.message = message_of(failure, described);
+  finding.evidence.push_back(state_at(evidence.job, failure, held.capacity, described.outcome));
   if (held.peaks.allocated != 0)
     finding.evidence.push_back(fmt::format("By role: {}.", largest_roles(held)));
   if (!held.by_module.empty())
     finding.evidence.push_back(fmt::format("By module: {}.", largest_modules(held.by_module)));
   if (post_mortem->free_blocks)
-    finding.evidence.push_back(
-        about_free_blocks(*post_mortem->free_blocks, failure, held.capacity));
+    finding.evidence.push_back(about_free_blocks(*post_mortem->free_blocks, failure.requested,
+                                                 room_at(evidence.job, failure)));
 
   if (!is_pinned) compare_with_other_ranks(evidence, failure, held, finding);
   const bool knows_card = !is_pinned && add_other_holders(evidence, failure, held, finding);
-  if (!knows_card && held.capacity > failure.held.reserved + failure.requested + kGiB &&
+  if (!knows_card && !failure.driver_free &&
+      held.capacity > failure.held.reserved + failure.requested + kGiB &&
       evidence.report.run.mode == Mode::real) {
     finding.evidence.emplace_back(
         "The GPU had room beside this process's tensors: other processes or libraries took it, or "
@@ -165,7 +186,13 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
     finding.evidence.emplace_back(
         "This one tensor is larger than the whole GPU, so freeing others cannot help.");
   }
-  if (!is_pinned) {
+  if (failure.requested == 0 && failure.held.reserved > failure.held.allocated + kGiB / 4) {
+    finding.fixes.push_back(
+        {"call torch.cuda.empty_cache() before this line",
+         {},
+         fmt::format("PyTorch keeps {} cached, and only its own allocator can use that",
+                     human_bytes(failure.held.reserved - failure.held.allocated))});
+  } else if (!is_pinned) {
     add_device_fixes(evidence, held, finding);
   } else if (const std::optional<LoaderId> loader = evidence.predictor.main_loader();
              loader && !held.batches.empty()) {
@@ -174,10 +201,12 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
                                      {.loader_settings = {.pin_memory = false}}));
   }
   if (finding.fixes.empty()) {
-    finding.fixes.push_back({is_pinned
-                                 ? "pin less: keep this tensor in pageable memory, or copy it "
-                                   "through a small pinned buffer"
-                                 : "make this tensor in parts, or free the largest holders first"});
+    finding.fixes.push_back(
+        {is_pinned ? "pin less: keep this tensor in pageable memory, or copy it "
+                     "through a small pinned buffer"
+         : failure.requested == 0
+             ? "leave more of the GPU free: CUDA and its libraries take memory outside PyTorch"
+             : "make this tensor in parts, or free the largest holders first"});
   }
   return finding;
 }

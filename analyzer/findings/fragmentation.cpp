@@ -17,24 +17,35 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
   const std::optional<PostMortem>& post_mortem = evidence.report.post_mortem;
   const Failure* failure =
       post_mortem && post_mortem->free_blocks ? &job.failures[*post_mortem->failure] : nullptr;
-  // With room to map more pages, what was cached and what was never reserved could have been
+  const Bytes within_reach =
+      failure != nullptr ? failure->held.reserved + room_at(job, *failure) : 0;
+  const Bytes in_private_pools =
+      failure != nullptr ? post_mortem->free_blocks->in_private_pools : 0;
+  // With room to map more pages, what was cached and what could still be reserved could have been
   // joined.
   const bool caused_failure =
-      failure != nullptr && post_mortem->free_blocks->total >= failure->requested / 4 &&
-      failure->held.allocated + failure->requested <=
-          std::max(peak->memory.capacity.value_or(0) / 100 * 95, failure->held.reserved);
+      failure != nullptr &&
+      post_mortem->free_blocks->total - in_private_pools >= failure->requested / 4 &&
+      failure->held.allocated + in_private_pools + failure->requested <=
+          std::max(within_reach / 100 * 95, failure->held.reserved);
   FreeBlocks free;
   Bytes request = 0;
   if (caused_failure) {
     free = *post_mortem->free_blocks;
     request = failure->requested;
-    finding.bytes = free.total;
+    finding.bytes = free.total - in_private_pools;
     finding.tick = failure->tick;
     finding.where = describe(job, failure->context.site);
     finding.message = fmt::format("{} was reserved and free, and could not be used for {}",
-                                  human_bytes(free.total), human_bytes(request));
+                                  human_bytes(finding.bytes), human_bytes(request));
   } else {
-    finding.bytes = peaks.reserved - peaks.allocated;
+    const HeldBack& held_back =
+        std::ranges::find(peak->process->memories, peak->account, [](const MemoryShare& share) {
+          return share.accounts[kProcess];
+        })->held_back;
+    const Bytes explained =
+        std::max(peaks.allocated, held_back.peak_active) + held_back.private_pools.peak;
+    finding.bytes = peaks.reserved - std::min(peaks.reserved, explained);
     if (finding.bytes < 2 * kWorthAWarning || finding.bytes < peaks.reserved / 4)
       return std::nullopt;
     const Tick growth = job.ledger[peak->account].reserved_peak_tick;
@@ -77,7 +88,7 @@ std::optional<Finding> find_fragmentation(const Case& evidence) {
                                ? std::max(peaks.reserved, failure->held.reserved + request)
                                : peaks.reserved;
       const Bytes after = peaks_in(prediction.after, Space::device).reserved;
-      if (after < before && (!caused_failure || after <= peak->memory.capacity.value_or(after))) {
+      if (after < before && (!caused_failure || after <= within_reach)) {
         finding.fixes.push_back(
             {evidence.allocator_option("expandable_segments:True"),
              {{"device reserved", static_cast<double>(before), static_cast<double>(after)}},

@@ -34,8 +34,9 @@ std::optional<Finding> find_shm_limit(const Case& evidence) {
           fmt::format("/dev/shm, of {}, had no room for {}", human_bytes(size),
                       was_refused ? human_bytes(refused) + " more" : human_bytes(own));
     } else {
-      finding.message = fmt::format("/dev/shm was {} full: {} of {}", share_of(used, size),
-                                    human_bytes(used), human_bytes(size));
+      finding.message =
+          fmt::format("/dev/shm was {} full: {} of {}, counting any other jobs' files",
+                      share_of(used, size), human_bytes(used), human_bytes(size));
     }
     if (!loader && was_refused) finding.where = describe(job, failure->context.site);
     if (!finding.where && !memory.top_sites.empty())

@@ -3,6 +3,7 @@
 #include "analyzer/findings/collected.h"
 #include "analyzer/findings/detectors.h"
 #include "analyzer/report/describe.h"
+#include "text/words.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -28,6 +29,18 @@ struct Series {
   bool is_from_graphs = false;
   bool was_collected = false;
 };
+
+// A loop that is no training loop may be one that builds a model, or loads its weights.
+bool is_loaded(const CodeTable& code, const Life& life) {
+  if (life.purpose >= Purpose::gradient || life.recorded->is_uploaded) return true;
+  for (StackId id = life.context.stack; id != StackId::none; id = code[id].caller) {
+    const Frame& frame = code[id].frame;
+    if (contains_any(code[frame.function], {"__init__", "load", "from_pretrained"}) ||
+        contains_any(code[frame.file], {"/safetensors/", "model_loading"}))
+      return true;
+  }
+  return false;
+}
 
 // Without the first step, in which state arrives that is no leak.
 std::vector<Beat> samples_of(const Job& job, std::span<const Beat> beats) {
@@ -107,7 +120,7 @@ Finding described(const Case& evidence, const Source& source, const Series& seri
 }
 
 std::optional<Finding> growth(const Case& evidence, const Process& process, const Steps& steps,
-                              const Collected& is_collected) {
+                              const std::function<bool(const Life&)>& is_exempt) {
   const std::vector<Beat> samples = samples_of(evidence.job, steps.beats());
   if (samples.size() < 3) return std::nullopt;
   const auto first_after = [&](Position position) {
@@ -119,12 +132,13 @@ std::optional<Finding> growth(const Case& evidence, const Process& process, cons
   for (const Life& life : evidence.lives()) {
     const std::optional<WorkerOf>& worker = evidence.job[life.process].worker_of;
     // Batches, graphs and cycles that pile up have findings of their own.
-    if ((worker ? worker->owner : life.process) != process.id ||
-        life.slot.loader != LoaderId::none || is_collected(life))
+    if ((worker ? worker->owner : life.process) != process.id || life.slot.loader != LoaderId::none)
       continue;
     const auto end = first_after(life.died);
     const auto begin = first_after(life.born);
-    if (begin == end || (life.ended_with_graph && first_after(life.saved_until) > begin)) continue;
+    if (begin == end || is_exempt(life) ||
+        (life.ended_with_graph && first_after(life.saved_until) > begin))
+      continue;
     Series& series = by_source[source_of(life)];
     series.was_collected |= life.recorded->ending == Ending::collected;
     series.is_from_graphs |= life.recorded->output_of != TextId::none;
@@ -154,12 +168,17 @@ std::optional<Finding> find_steady_growth(const Case& evidence) {
   std::optional<Finding> worst;
   for (const Peak* peak : evidence.compute_peaks()) {
     const Process& process = *peak->process;
-    std::optional<Finding> found = growth(evidence, process, Steps(process), is_collected);
+    std::optional<Finding> found =
+        growth(evidence, process, Steps(process), std::cref(is_collected));
     // An evaluation after training makes no steps, and calls the model all the same.
     if (!found)
-      found = growth(evidence, process, Steps(process, StepSign::model_call), is_collected);
+      found =
+          growth(evidence, process, Steps(process, StepSign::model_call), std::cref(is_collected));
     if (!found) {
-      found = growth(evidence, process, Steps(turns_of_a_loop(evidence, *peak)), is_collected);
+      found =
+          growth(evidence, process, Steps(turns_of_a_loop(evidence, *peak)), [&](const Life& life) {
+            return is_collected(life) || is_loaded(evidence.job.code, life);
+          });
       // Without steps, the loop may as well be one that builds a data set.
       if (found) found->severity = Severity::info;
     }

@@ -12,11 +12,16 @@ constexpr std::uint64_t kManyObjects = 100'000;
 std::optional<Finding> copying(const Case& evidence, LoaderId id) {
   const Loader& loader = evidence.job[id];
   if (loader.start_method != "fork") return std::nullopt;
-  Bytes most = 0;
+  std::vector<Bytes> copied;
   for (const Process& process : evidence.job.processes) {
-    if (process.worker_of && process.worker_of->loader == id)
-      most = std::max(most, process.copied_bytes);
+    if (process.worker_of && process.worker_of->loader == id && process.copied_bytes != 0)
+      copied.push_back(process.copied_bytes);
   }
+  if (copied.empty()) return std::nullopt;
+  // The last worker to end is alone with whatever its parent has rewritten since the fork.
+  std::ranges::sort(copied);
+  const Bytes most =
+      copied[loader.objects >= kManyObjects ? copied.size() - 1 : (copied.size() - 1) / 2];
   const Bytes each = most - std::min(most, kUsualCopy);
   const bool has_suspect = loader.objects >= kManyObjects;
   // A lone worker is also left with the pages that its parent has since written to or freed.

@@ -49,6 +49,7 @@ struct SegmentLife {
   std::uint64_t stream = 0;
   bool is_for_pytorch = false;  // otherwise it is one block as well
   bool is_mapped = false;       // a page of an expandable segment
+  bool is_private = false;      // in the pool of a CUDA graph, or a MemPool
   bool ended_with_process = false;
   Instant born;
   Instant died;

@@ -239,7 +239,9 @@ class DeviceImport {
                         job_.ledger[accounts_[kWhole]].now,
                         {time_, {}, context.phase},
                         context,
-                        accounts_});
+                        accounts_,
+                        0,
+                        pickle_.number(pickle_.find(entry, "device_free"))});
     }
   }
 

@@ -84,6 +84,7 @@ struct BlockFacts : Holding {
   TextId output_of = TextId::none;  // the type of its first autograd node
   TextId freed_in = TextId::none;   // the node that was running
   Ending ending = Ending::freed;
+  bool is_uploaded = false;  // from the host
 };
 
 struct Block : BlockFacts {

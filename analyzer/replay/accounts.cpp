@@ -45,7 +45,15 @@ DeviceState& device_state(const Where& where, std::uint32_t device) {
 
 void apply(const Where& where, const format::Gpu& gpu) {
   const auto [entry, is_new] = where.state.devices.try_emplace(gpu.device);
-  if (!is_new) return;
+  if (!is_new) {
+    // In stored traces, the pages of an expandable segment can come before this.
+    Memory& memory =
+        *std::ranges::find(where.job().memories, entry->second.accounts[kWhole], &Memory::account);
+    if (memory.capacity) return;
+    memory.gpu_name = gpu.name;
+    memory.capacity = gpu.capacity;
+    return;
+  }
   entry->second.accounts = open_share(where, {.space = Space::device,
                                               .device = gpu.device,
                                               .gpu_uuid = std::string(gpu.uuid),

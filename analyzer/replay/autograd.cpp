@@ -209,11 +209,11 @@ void apply(const Where& where, const format::BackwardBegin& begin) {
   where.process().backward_passes += begin.accumulate ? 1 : 0;
 }
 
-void apply(const Where& where, const format::BackwardEnd& /*end*/) {
+void apply(const Where& where, const format::BackwardEnd& end) {
   const BackwardPass* pass = pass_of(where);
   if (pass == nullptr) return;
   const bool is_step = pass->is_step;
-  if (is_step) {
+  if (is_step && !end.has_raised) {
     count_steps(where, StepSign::backward, where.process().steps[StepSign::backward] + 1);
   }
   where.state.passes.erase(where.state.passes.begin() + (pass - where.state.passes.data()));

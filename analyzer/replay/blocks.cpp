@@ -133,10 +133,13 @@ void apply(const Where& where, const format::CpuAlloc& alloc) {
 
 void apply(const Where& where, const format::DeviceAlloc& alloc) {
   where.process().has_pytorch_device_blocks = true;
-  const Accounts accounts = device_state(where, alloc.device).accounts;
-  Block block = sized(Space::device, accounts, alloc.address, alloc.requested, alloc.padding);
+  const DeviceState& device = device_state(where, alloc.device);
+  Block block =
+      sized(Space::device, device.accounts, alloc.address, alloc.requested, alloc.padding);
   block.stream = alloc.stream;
   add_tensor_block(where, block, alloc.stack);
+  where.state.last_device_block = where.ledger().tick();
+  if (device.waiting != 0) note_waiting(where, device);
 }
 
 void apply(const Where& where, const format::PinnedAlloc& alloc) {
@@ -177,21 +180,6 @@ void apply(const Where& where, const format::Label& label) {
     if (purpose == Purpose::gradient) block.became_gradient = where.ledger().next_tick();
     set_purpose(where, id, purpose);
   }
-}
-
-void apply(const Where& where, const format::OutOfMemory& failure) {
-  constexpr std::array kSpaces = {Space::device, Space::pinned, Space::cpu, Space::shared};
-  if (index(failure.allocator) >= kSpaces.size()) return;
-  const Space space = kSpaces[index(failure.allocator)];
-  const bool on_device = space == Space::device;
-  const Accounts accounts =
-      on_device ? device_state(where, failure.device).accounts : host_accounts(where, space);
-  const Context context = context_of(where, failure.stack);
-  Sizes held = where.ledger()[accounts[kProcess]].now;
-  held.reserved = std::max(held.reserved, held.allocated);
-  where.job().add_failure({space, on_device ? std::optional(failure.device) : std::nullopt,
-                           failure.requested, held, moment_of(where, context.phase), context,
-                           accounts});
 }
 
 }  // namespace pinscope::analyzer

@@ -42,6 +42,7 @@ void apply(const Where& where, const format::Copy& copy) {
   const BlockId target = find_block(where, copy.destination.value);
   Block& block = where.ledger()[target];
   if (target == BlockId::none || copy.bytes != block.requested) return;
+  block.is_uploaded |= direction == CopyDirection::to_device;
   if (direction != CopyDirection::to_host && pass_batch_on(where, copy.source.value, target))
     return;
 
@@ -61,7 +62,9 @@ void apply(const Where& where, const format::Cast& cast) {
 
 void apply(const Where& where, const format::Upload& upload) {
   const BlockId target = find_block(where, upload.destination.value);
-  if (target != BlockId::none) pass_batch_on(where, upload.source.value, target);
+  if (target == BlockId::none) return;
+  where.ledger()[target].is_uploaded = true;
+  pass_batch_on(where, upload.source.value, target);
 }
 
 }  // namespace pinscope::analyzer

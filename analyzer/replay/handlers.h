@@ -32,7 +32,19 @@ void apply(const Where& where, const format::DeviceAlloc& alloc);
 void apply(const Where& where, const format::PinnedAlloc& alloc);
 void apply(const Where& where, const format::Free& free);
 void apply(const Where& where, const format::Label& label);
+
+// failures.cpp
+void apply(const Where& where, const format::MemoryLimit& limit);
 void apply(const Where& where, const format::OutOfMemory& failure);
+void apply(const Where& where, const format::UncaughtError& error);
+
+// held_back.cpp
+HeldBack& held_back_of(Process& process, const Accounts& accounts);
+void note_waiting(const Where& where, const DeviceState& device);
+void forget_waiting(ProcessState& state);
+void apply(const Where& where, const format::PrivatePool& pool);
+void apply(const Where& where, const format::AwaitEvent& event);
+void apply(const Where& where, const format::EventDone& event);
 
 // segments.cpp
 void free_segments(ReplayState& replay, ProcessState& state);
@@ -40,6 +52,7 @@ void apply(const Where& where, const format::CudaAlloc& alloc);
 void apply(const Where& where, const format::CudaFree& free);
 void apply(const Where& where, const format::VirtualMemory& call);
 void apply(const Where& where, const format::AllocatorReserved& total);
+void apply(const Where& where, const format::PoolReserved& pool);
 void apply(const Where& where, const format::CudaFailure& failure);
 
 // driver.cpp
@@ -124,6 +137,7 @@ void set_parent(ReplayState& replay, Process& process, std::uint32_t parent_pid)
 void end_process(ReplayState& replay, ProcessId id);
 
 // usage.cpp
+void note_is_alive(ReplayState& replay, ProcessState& parent);
 void apply(const Where& where, const format::Resources& resources);
 void apply(const Where& where, const format::WorkerPages& pages);
 void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample);
@@ -134,6 +148,7 @@ void apply(ReplayState& replay, HostId host, const format::Property& property);
 void apply(ReplayState& replay, HostId host, const format::ProcessGone& gone);
 void apply(ReplayState& replay, HostId host, const format::Omitted& omitted);
 void apply(ReplayState& replay, HostId host, const format::Note& note);
+void apply(ReplayState& replay, HostId host, const format::FileChange& change);
 void apply(ReplayState& replay, HostId host, const format::RunEnd& end);
 
 }  // namespace pinscope::analyzer

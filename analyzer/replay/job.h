@@ -1,6 +1,7 @@
 // What a trace says of a job, once it has been replayed.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <optional>
@@ -33,10 +34,20 @@ struct Memory {
   std::optional<Reconciliation> nvml;
 };
 
+// Device memory that holds no tensor, and that ordinary requests cannot use all the same.
+struct HeldBack {
+  Level private_pools;                 // reserved
+  std::uint64_t awaited_blocks = 0;    // freed after record_stream()
+  Bytes peak_waiting = 0;              // of those, when another block was taken
+  Bytes peak_active = 0;               // allocated and waiting together, while any were waiting
+  SiteId waiting_site = SiteId::none;  // of the latest block that waited then
+};
+
 struct MemoryShare {
   std::size_t memory = 0;
   std::optional<std::uint32_t> device;  // as this process numbers it
   Accounts accounts = {};
+  HeldBack held_back;
 };
 
 // Peaks and totals of the launcher's samples.
@@ -77,6 +88,8 @@ struct Process {
   std::optional<std::size_t> stream;  // its place in the trace
   bool has_stream = false;
   bool exited = false;  // by itself, or by exec
+  std::optional<std::uint32_t> exit_code;
+  std::optional<format::ErrorCause> uncaught_error;
   bool truncated = false;
   int stop_errno = 0;
   std::map<std::string, std::string> blind_hooks;  // and why
@@ -100,6 +113,7 @@ struct Process {
   bool has_python_frames = false;
   bool has_torch_blocks = false;
   bool has_uncached_device_blocks = false;
+  bool knows_pool_size = false;  // behind cudaMallocAsync
   bool has_unseen_segments = false;
   bool has_pytorch_segments = false;
   bool has_pytorch_device_blocks = false;
@@ -185,12 +199,21 @@ struct Loader {
 struct Failure {
   Space space = Space::device;
   std::optional<std::uint32_t> device;
-  Bytes requested = 0;
-  Sizes held;  // by the process, in that space
+  Bytes requested = 0;  // 0 where CUDA or a library failed, and gave no size
+  Sizes held;           // by the process, in that space
   Moment moment;
   Context context;
   Accounts accounts = {};
   Tick tick = 0;
+  std::optional<Bytes> driver_free;
+  std::optional<Bytes> limit;  // that the job has set on its reserved bytes
+  std::optional<std::uint64_t> stream;
+};
+
+struct FileChange {
+  format::FileAction action = {};
+  std::string path;
+  std::uint64_t files = 0;
 };
 
 struct CallFailures {
@@ -215,6 +238,7 @@ struct Run {
   Properties properties;
   std::vector<std::string> command;
   std::vector<std::pair<std::string, std::string>> notes;  // kind, text
+  std::vector<FileChange> file_changes;
   std::vector<Launcher> launchers;
   // Once every launcher has ended: the first failure, and all their streams.
   std::optional<format::RunEnd> end;
@@ -243,13 +267,20 @@ struct Job {
   std::vector<Memory> memories;
   std::deque<Process> processes;
   std::vector<Loader> loaders = std::vector<Loader>(1);  // LoaderId::none is first
-  std::vector<Failure> failures;                         // the first few, and the last
+  std::vector<Failure> failures;                         // the first few, and each process's last
+  std::uint64_t failure_count = 0;
   std::map<std::pair<format::CudaCall, std::uint32_t>, CallFailures> failed_calls;  // and error
   std::map<Invented, InventedUse> invented;
 
   void add_failure(const Failure& failure) {
     constexpr std::size_t kMaxFailures = 100;
-    if (failures.size() == kMaxFailures) failures.pop_back();
+    ++failure_count;
+    if (failures.size() >= kMaxFailures) {
+      const auto own = std::find_if(
+          failures.begin() + kMaxFailures - 1, failures.end(),
+          [&](const Failure& each) { return each.moment.process == failure.moment.process; });
+      if (own != failures.end()) failures.erase(own);
+    }
     failures.push_back(failure);
     failures.back().tick = ledger.next_tick();
   }

@@ -30,6 +30,10 @@ void apply(ReplayState& replay, HostId /*host*/, const format::Note& note) {
   replay.job.run.notes.emplace_back(note.kind, note.text);
 }
 
+void apply(ReplayState& replay, HostId /*host*/, const format::FileChange& change) {
+  replay.job.run.file_changes.push_back({change.action, std::string(change.path), change.files});
+}
+
 void apply(ReplayState& replay, HostId /*host*/, const format::RunEnd& end) {
   replay.launcher().end = end;
   // The others' ends are often only its consequence.

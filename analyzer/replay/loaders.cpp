@@ -148,6 +148,7 @@ void apply(const Where& where, const format::LoaderWorker& worker) {
 }
 
 void apply(const Where& where, const format::LoaderEvent& event) {
+  note_is_alive(where.replay, where.state);
   const auto entry = where.state.queues.find(event.handle);
   if (entry == where.state.queues.end()) return;
   LoaderQueues& queues = entry->second;

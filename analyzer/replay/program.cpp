@@ -106,6 +106,7 @@ void apply(const Where& where, const format::Omitted& omitted) {
   for (Communicator& communicator : where.process().communicators) {
     for (auto& [operation, traffic] : communicator.operations) traffic.restart();
   }
+  forget_waiting(state);
   for (auto& [handle, queues] : state.queues) queues.last_wait_end.reset();
 }
 

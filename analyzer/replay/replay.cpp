@@ -1,6 +1,7 @@
 #include "analyzer/replay/replay.h"
 
 #include <queue>
+#include <ranges>
 
 #include "analyzer/code/annotation.h"
 #include "analyzer/replay/handlers.h"
@@ -153,7 +154,11 @@ class Replayer {
       if (account != nullptr)
         anchors.insert(anchors.end(), {account->peak_tick, account->reserved_peak_tick});
     }
-    if (!job.failures.empty()) anchors.push_back(job.failures.back().tick);
+    std::set<ProcessId> failed;
+    for (const Failure& failure : job.failures | std::views::reverse) {
+      if (std::ssize(failed) < kMaxRanksInFull && failed.insert(failure.moment.process).second)
+        anchors.push_back(failure.tick);
+    }
     const auto ranks =
         std::ranges::count_if(job.processes, [](const Process& p) { return p.nodes != 0; });
     job.history.thin(anchors,
@@ -197,6 +202,7 @@ class Replayer {
     set_parent(replay_, process, header.parent_pid);
     process.has_stream = true;
     process.exited = header.exit_us != 0;
+    if (header.has_exit_code != 0) process.exit_code = header.exit_code;
     process.truncated = stream.truncated();
     process.stop_errno = static_cast<int>(header.stop_errno);
     replay_.job.run.dropped_events += header.dropped_events;

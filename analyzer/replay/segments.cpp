@@ -8,40 +8,6 @@ namespace {
 using format::CudaCall;
 using SegmentEntry = std::map<std::uint64_t, Segment>::iterator;
 
-SegmentEntry free_segment(ReplayState& replay, ProcessState& state, SegmentEntry entry) {
-  Ledger& ledger = replay.job.ledger;
-  auto& [address, segment] = *entry;
-  // Without a caching allocator the segment is the block, and this is its only end.
-  const auto block = state.blocks.find(address);
-  if (block != state.blocks.end() && ledger[block->second].space == segment.space) {
-    remove_block(replay, block->second);
-    state.blocks.erase(block);
-  }
-  if (ledger.is_live(segment.outside_block)) remove_block(replay, segment.outside_block.id);
-  if (segment.pytorch_device) state.devices[*segment.pytorch_device].seen_reserved -= segment.bytes;
-  ledger.unreserve(segment.accounts, segment.bytes);
-  segment.died = replay.now();
-  segment.ended_with_process = state.is_ending;
-  replay.job.history.retire(segment);
-  return state.segments.erase(entry);
-}
-
-Segment& add_segment(const Where& where, std::uint64_t address, Segment segment) {
-  if (const auto old = where.state.segments.find(address); old != where.state.segments.end()) {
-    free_segment(where.replay, where.state, old);
-  }
-  forget_driver_block(where, address);
-  segment.process = where.process().id;
-  segment.address = address;
-  segment.born = where.replay.now();
-  where.ledger().reserve(segment.accounts, segment.bytes);
-  if (segment.pytorch_device) {
-    where.state.devices[*segment.pytorch_device].seen_reserved += segment.bytes;
-    where.process().has_pytorch_segments = true;
-  }
-  return where.state.segments[address] = segment;
-}
-
 // It has no address, so only a witness is told of it.
 void set_unseen(ReplayState& replay, DeviceState& device, Bytes bytes) {
   if (bytes == device.unseen_reserved) return;
@@ -55,6 +21,56 @@ void set_unseen(ReplayState& replay, DeviceState& device, Bytes bytes) {
   device.unseen_reserved = bytes;
   device.unseen_since = replay.now();
   replay.job.ledger.reserve(device.accounts, bytes);
+}
+
+// The part of cudaMallocAsync's pool that no block has, once blocks have `used`.
+void set_idle_pool(ReplayState& replay, DeviceState& device, Bytes used) {
+  if (device.pool_reserved)
+    set_unseen(replay, device, *device.pool_reserved - std::min(*device.pool_reserved, used));
+}
+
+SegmentEntry free_segment(ReplayState& replay, ProcessState& state, SegmentEntry entry) {
+  Ledger& ledger = replay.job.ledger;
+  auto& [address, segment] = *entry;
+  // Without a caching allocator the segment is the block, and this is its only end.
+  const auto block = state.blocks.find(address);
+  if (block != state.blocks.end() && ledger[block->second].space == segment.space) {
+    remove_block(replay, block->second);
+    state.blocks.erase(block);
+  }
+  if (ledger.is_live(segment.outside_block)) remove_block(replay, segment.outside_block.id);
+  if (segment.is_private)
+    held_back_of(state.process, segment.accounts).private_pools.now -= segment.bytes;
+  ledger.unreserve(segment.accounts, segment.bytes);
+  segment.died = replay.now();
+  segment.ended_with_process = state.is_ending;
+  replay.job.history.retire(segment);
+  if (segment.pytorch_device) {
+    DeviceState& device = state.devices[*segment.pytorch_device];
+    set_idle_pool(replay, device, device.seen_reserved -= segment.bytes);
+  }
+  return state.segments.erase(entry);
+}
+
+Segment& add_segment(const Where& where, std::uint64_t address, Segment segment) {
+  if (const auto old = where.state.segments.find(address); old != where.state.segments.end()) {
+    free_segment(where.replay, where.state, old);
+  }
+  forget_driver_block(where, address);
+  segment.process = where.process().id;
+  segment.address = address;
+  if (segment.pytorch_device) {
+    DeviceState& device = where.state.devices[*segment.pytorch_device];
+    set_idle_pool(where.replay, device, device.seen_reserved += segment.bytes);
+    where.process().has_pytorch_segments = true;
+    segment.is_private =
+        where.state.private_pool_depth != 0 && !where.process().has_uncached_device_blocks;
+  }
+  if (segment.is_private)
+    held_back_of(where.process(), segment.accounts).private_pools.add(segment.bytes);
+  segment.born = where.replay.now();
+  where.ledger().reserve(segment.accounts, segment.bytes);
+  return where.state.segments[address] = segment;
 }
 
 }  // namespace
@@ -123,6 +139,12 @@ void apply(const Where& where, const format::AllocatorReserved& total) {
   DeviceState& device = device_state(where, total.device);
   set_unseen(where.replay, device, total.bytes - std::min(total.bytes, device.seen_reserved));
   if (device.unseen_reserved != 0) where.process().has_unseen_segments = true;
+}
+
+// The block that made it grow comes next.
+void apply(const Where& where, const format::PoolReserved& pool) {
+  device_state(where, pool.device).pool_reserved = pool.bytes;
+  where.process().knows_pool_size = true;
 }
 
 void apply(const Where& where, const format::CudaFailure& failure) {

@@ -91,6 +91,15 @@ struct DeviceState {
   Bytes seen_reserved = 0;  // for PyTorch
   Bytes unseen_reserved = 0;
   Instant unseen_since;
+  std::optional<Bytes> pool_reserved;
+  Bytes waiting = 0;
+  SiteId waiting_site = SiteId::none;
+};
+
+struct WaitingBlock {
+  DeviceState* device = nullptr;
+  Bytes bytes = 0;
+  std::size_t events = 0;
 };
 
 struct DriverBlock {
@@ -125,6 +134,13 @@ struct ProcessState {
   std::map<std::uint64_t, DriverBlock> driver_blocks;               // by address
   std::map<std::uint64_t, DriverBlock> unmapped_driver_blocks;      // by handle
   std::map<std::uint64_t, std::size_t> communicators;               // in Process::communicators
+
+  std::map<ProcessId, Bytes> children_copied;  // until this process is seen to have outlived that
+  std::map<std::uint32_t, Bytes> limits;       // by device
+  Tick last_device_block = 0;
+  std::size_t private_pool_depth = 0;
+  std::map<std::uint64_t, WaitingBlock> waiting_blocks;   // by address
+  std::map<std::uint64_t, std::uint64_t> awaited_events;  // and their blocks' addresses
 
   PartOfStep part_of_step = PartOfStep::before_model;
   std::set<InventedUse*> recent_reads;

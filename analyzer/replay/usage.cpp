@@ -16,10 +16,13 @@ ProcessUsage& usage_of(Process& process) {
   return process.usage ? *process.usage : process.usage.emplace();
 }
 
-// An inherited page that is still shared is dirty in two processes.
-void note_pages(Process& process, Bytes anonymous, Bytes shared_dirty) {
-  const Bytes kept = std::min(process.inherited_bytes.value_or(0), anonymous);
-  process.copied_bytes = std::max(process.copied_bytes, kept - std::min(kept, shared_dirty));
+// An inherited page that is still shared is dirty in two processes. Once its parent is dying, a
+// worker shares its pages with nobody and has copied none for that, so the reading has to wait.
+void note_pages(ReplayState& replay, const Process& process, Bytes anonymous, Bytes shared_dirty) {
+  ProcessState* parent = process.parent ? replay.state_of(*process.parent) : nullptr;
+  if (parent == nullptr || !process.inherited_bytes) return;
+  const Bytes kept = std::min(*process.inherited_bytes, anonymous);
+  parent->children_copied[process.id] = kept - std::min(kept, shared_dirty);
 }
 
 Bytes held_by(const Job& job, AccountId id) {
@@ -82,6 +85,13 @@ void end_round(ReplayState& replay, HostId id) {
 
 }  // namespace
 
+void note_is_alive(ReplayState& replay, ProcessState& parent) {
+  for (const auto& [child, bytes] : std::exchange(parent.children_copied, {})) {
+    Bytes& copied = replay.job.processes[index(child)].copied_bytes;
+    copied = std::max(copied, bytes);
+  }
+}
+
 void apply(const Where& where, const format::Resources& resources) {
   if (resources.cores != 0) where.process().cores = resources.cores;
   ProcessUsage& usage = usage_of(where.process());
@@ -102,7 +112,7 @@ void apply(const Where& where, const format::Resources& resources) {
 
 void apply(const Where& where, const format::WorkerPages& pages) {
   if (pages.shared_dirty) {
-    note_pages(where.process(), pages.anonymous, *pages.shared_dirty);
+    note_pages(where.replay, where.process(), pages.anonymous, *pages.shared_dirty);
   } else {
     where.process().inherited_bytes = pages.anonymous;
   }
@@ -134,10 +144,8 @@ void apply(ReplayState& replay, HostId host, const format::ProcessSample& sample
     replay.witness()->process_sampled(replay.speaker, process, *sample.pss);
   launcher.round_file_pss += sample.file_pss.value_or(0);
   if (!sample.anonymous || !sample.shared_dirty || is_exiting) return;
-  // Once its parent has gone, a worker shares its pages with nobody, and has copied none for that.
-  if (process.parent && replay.state_of(*process.parent) != nullptr) {
-    note_pages(process, *sample.anonymous, *sample.shared_dirty);
-  }
+  if (*sample.anonymous != 0) note_is_alive(replay, *replay.state_of(process.id));
+  note_pages(replay, process, *sample.anonymous, *sample.shared_dirty);
   Bytes known = *sample.shared_dirty;
   const ProcessState* state = replay.state_of(process.id);
   if (state != nullptr)

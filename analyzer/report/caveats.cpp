@@ -15,8 +15,10 @@ namespace {
 
 std::string_view what_is_missing(std::string_view hook) {
   static const std::map<std::string_view, std::string_view> kEffects = {
+      {"allocator_settings", "Limits on the allocator, and its private pools"},
       {"backward", "Backward passes"},
       {"collector", "What Python's cycle collector frees"},
+      {"compiler", "What torch.compile would do without pinscope's hooks"},
       {"cpu_blocks", "CPU tensors"},
       {"data_parallel", "DataParallel's calls"},
       {"device_blocks", "Device tensors"},
@@ -37,6 +39,7 @@ std::string_view what_is_missing(std::string_view hook) {
       {"saved_tensors", "Saved tensors"},
       {"shared_memory", "Shared tensors"},
       {"tensors", "Saved tensors, parameters and gradients"},
+      {"uncaught_error", "The exception that ended the job"},
   };
   const auto effect = kEffects.find(hook);
   return effect == kEffects.end() ? hook : effect->second;
@@ -111,6 +114,14 @@ std::vector<std::string> reasons_cut_short(const Job& job, const Report& report)
     }
   }
   return reasons;
+}
+
+std::uint64_t awaited_blocks(const Job& job) {
+  std::uint64_t blocks = 0;
+  for (const Process& process : job.processes) {
+    for (const MemoryShare& share : process.memories) blocks += share.held_back.awaited_blocks;
+  }
+  return blocks;
 }
 
 bool any_process(const Job& job, bool Process::* flag) {
@@ -204,10 +215,18 @@ void add_caveats(const Job& job, Report& report) {
         "NVML gave no steady figure for a GPU, so its CUDA context is not counted, and nvidia-smi "
         "would show more. NVML may be missing, the GPU a MIG slice, or the run too short.");
   }
-  if (any_process(job, &Process::has_uncached_device_blocks)) {
+  if (std::ranges::any_of(job.processes, [](const Process& process) {
+        return process.has_uncached_device_blocks && !process.knows_pool_size;
+      })) {
     caveats.emplace_back(
         "Some device memory came from cudaMallocAsync. What the driver keeps cached for it is not "
         "in the reserved figure.");
+  }
+  if (const std::uint64_t blocks = awaited_blocks(job); blocks != 0 && is_dry_run(job)) {
+    caveats.push_back(fmt::format(
+        "The job freed {} after record_stream(). On a GPU each waits for the other stream before "
+        "it can be used again, so more may be reserved than a dry run shows.",
+        counted(blocks, "block")));
   }
   if (any_process(job, &Process::has_unseen_segments)) {
     caveats.emplace_back(

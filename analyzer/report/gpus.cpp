@@ -90,6 +90,16 @@ std::vector<std::optional<OutsideReport>> outside_of(const Job& job) {
   return reports;
 }
 
+void add_held_back(const Job& job, const MemoryShare& share, MemoryReport& memory) {
+  if (memory.space != Space::device) return;
+  const HeldBack& held = share.held_back;
+  HeldBackReport& report = memory.held_back ? *memory.held_back : memory.held_back.emplace();
+  report.private_pools += held.private_pools.peak;
+  report.waiting += held.peak_waiting;
+  report.active = std::max({report.active, held.peak_active, memory.peaks.allocated});
+  if (!report.waiting_from) report.waiting_from = describe(job, held.waiting_site);
+}
+
 std::vector<CommunicatorReport> communicators_of(const Job& job, const Process& process) {
   std::vector<CommunicatorReport> reports;
   for (const Communicator& communicator : process.communicators) {

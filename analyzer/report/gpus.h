@@ -11,6 +11,8 @@ std::optional<OutsideReport> outside_of(const Job& job, const Process& process,
 // Of all processes, indexed as Job::memories.
 std::vector<std::optional<OutsideReport>> outside_of(const Job& job);
 
+void add_held_back(const Job& job, const MemoryShare& share, MemoryReport& memory);
+
 std::vector<CommunicatorReport> communicators_of(const Job& job, const Process& process);
 std::vector<ActivityReport> activity_of(const Job& job, const Process& process);
 

@@ -1,6 +1,7 @@
 #include "analyzer/report/json.h"
 
 #include "analyzer/report/json_parts.h"
+#include "analyzer/report/words.h"
 
 namespace pinscope::analyzer {
 
@@ -124,6 +125,7 @@ static Json json_of(const FreeBlocks& free) {
           {"largest_bytes", free.largest},
           {"between_live_blocks_bytes", free.between_live_blocks},
           {"in_small_segments_bytes", free.in_small_segments},
+          {"in_private_pools_bytes", free.in_private_pools},
           {"on_other_streams_bytes", free.on_other_streams},
           {"in_other_pool_bytes", free.in_other_pool}};
 }
@@ -165,6 +167,11 @@ static Json json_of(const Allowance& allowance) {
       {"for", allowance.what}, {"least_bytes", allowance.least}, {"most_bytes", allowance.most}};
 }
 
+static Json json_of(const FileChange& change) {
+  return {{"action", name_of(change.action)}, {"path", change.path}, {"files", change.files}};
+}
+
+static Json json_of(const HeldBackReport& held);
 static Json json_of(const NvmlReport& nvml);
 static Json json_of(const OutsideReport& outside);
 static Json json_of(const CommunicatorReport& communicator);
@@ -198,6 +205,13 @@ static Json json_of(const NvmlReport& nvml) {
           {"processes", json_of(nvml.processes)}};
 }
 
+static Json json_of(const HeldBackReport& held) {
+  return {{"private_pool_bytes", held.private_pools},
+          {"waiting_bytes", held.waiting},
+          {"waiting_from", json_of(held.waiting_from)},
+          {"peak_active_bytes", held.active}};
+}
+
 static Json json_of(const OutsideReport& outside) {
   return {{"contexts", outside.contexts},
           {"libraries", json_of(outside.libraries)},
@@ -219,6 +233,7 @@ static Json json_of(const Verdict& verdict) {
           {"summary", verdict.summary},
           {"reasons", verdict.reasons},
           {"harmless_reads", verdict.harmless_reads},
+          {"may_be_low", verdict.may_be_low},
           {"headroom_bytes", known(verdict.headroom)},
           {"capacity_bytes", known(verdict.capacity)},
           {"peak_reserved_bytes", known(verdict.peak_reserved)},
@@ -293,6 +308,7 @@ static Json json_of(const ProcessReport& process) {
           {"rank", known(process.rank)},
           {"worker", known(process.worker)},
           {"steps", known(process.steps)},
+          {"exit_code", known(process.exit_code)},
           {"memory", json_of(process.memory)},
           {"usage", json_of(process.usage)},
           {"communicators", json_of(process.communicators)},
@@ -324,9 +340,14 @@ static Json json_of(const LoaderReport& loader) {
 }
 
 static Json json_of(const FailureReport& failure) {
+  constexpr std::array<std::string_view, 4> kOutcomes = {"recovered", "gave_up", "unknown",
+                                                         "ended_job"};
   return {{"space", name_of(failure.space)},
           {"device", known(failure.device)},
           {"requested_bytes", failure.requested},
+          {"outcome", kOutcomes[index(failure.outcome)]},
+          {"driver_free_bytes", known(failure.driver_free)},
+          {"limit_bytes", known(failure.limit)},
           {"allocated_bytes", failure.held.allocated},
           {"reserved_bytes", failure.held.reserved},
           {"moment", json_of(failure.moment)},
@@ -393,6 +414,7 @@ Json json_of(const MemoryReport& memory) {
           {"by_module", json_of(memory.by_module)},
           {"by_range", json_of(memory.by_range)},
           {"batches", json_of(memory.batches)},
+          {"held_back", json_of(memory.held_back)},
           {"outside", json_of(memory.outside)}};
 }
 
@@ -408,6 +430,7 @@ std::string to_json(const Report& report) {
                      {"post_mortem", post_mortem_json(report.post_mortem)},
                      {"out_of_memory", json_of(report.out_of_memory)},
                      {"failed_calls", json_of(report.failed_calls)},
+                     {"diverted_files", json_of(report.file_changes)},
                      {"hosts", json_of(report.hosts)},
                      {"processes", json_of(report.processes)},
                      {"tracer",

@@ -16,7 +16,7 @@ struct Range {
   std::uint64_t end = 0;
   bool is_small = false;
   bool is_mapped = false;
-  Tick born = 0;
+  bool is_private = false;
   const BlockLife* latest = nullptr;  // shows whose stream it is
   std::vector<const BlockLife*> live;
 };
@@ -28,7 +28,7 @@ std::map<std::uint64_t, Range> reserved_ranges(const Job& job, AccountId account
     if (segment.accounts[kProcess] == account && segment.is_for_pytorch &&
         segment.is_live_at(tick)) {
       ranges[segment.address] = {segment.address + segment.bytes, segment.bytes == kSmallSegment,
-                                 segment.is_mapped, segment.born.tick};
+                                 segment.is_mapped, segment.is_private};
     }
   }
   for (auto range = ranges.begin(); range != ranges.end(); ++range) {
@@ -96,9 +96,20 @@ Tick moment_of_kill(const Job& job, HostId id) {
              : 0;
 }
 
-PostMortem of_failure(const Job& job) {
-  const Failure& failure = job.failures.back();
-  PostMortem post_mortem = {.failure = job.failures.size() - 1};
+// Snapshots and stored traces do not have it. It is most likely that of the block before.
+std::uint64_t stream_of(const Job& job, const Failure& failure) {
+  if (failure.stream) return *failure.stream;
+  const BlockLife* latest = nullptr;
+  for (const BlockLife& life : job.history.blocks) {
+    if (life.accounts == failure.accounts && life.born < failure.tick &&
+        (latest == nullptr || life.born > latest->born))
+      latest = &life;
+  }
+  return latest != nullptr ? latest->stream : 0;
+}
+
+PostMortem of_failure(const Job& job, const Failure& failure) {
+  PostMortem post_mortem = {.failure = &failure - job.failures.data()};
   if (failure.space == Space::cpu || failure.space == Space::shared) {
     post_mortem.memory = host_memories_at(job, job[failure.moment.process].host, failure.tick);
     return post_mortem;
@@ -107,16 +118,16 @@ PostMortem of_failure(const Job& job) {
       *std::ranges::find(job.memories, failure.accounts[kWhole], &Memory::account);
   const AccountId account = failure.accounts[kProcess];
   post_mortem.memory = {held_at(job, memory, kProcess, account, failure.tick)};
-  if (failure.space == Space::device && !job[failure.moment.process].has_unseen_segments) {
-    // The failure's stream is not recorded. It is most likely that of the block before.
-    const BlockLife* latest = nullptr;
-    for (const BlockLife& life : job.history.blocks) {
-      if (life.accounts[kProcess] == account && life.born < failure.tick &&
-          (latest == nullptr || life.born > latest->born))
-        latest = &life;
-    }
-    post_mortem.free_blocks = free_blocks_at(job, account, failure.tick, failure.requested,
-                                             latest != nullptr ? latest->stream : 0);
+  const Process& process = job[failure.moment.process];
+  if (process.knows_pool_size) {
+    MemoryReport& held = post_mortem.memory.front();
+    held.peaks.reserved = failure.held.reserved;
+    held.at_peak[index(Role::cached)] = failure.held.reserved - failure.held.allocated;
+  }
+  if (failure.space == Space::device && failure.requested != 0 && !process.has_unseen_segments &&
+      !process.has_uncached_device_blocks) {
+    post_mortem.free_blocks =
+        free_blocks_at(job, account, failure.tick, failure.requested, stream_of(job, failure));
   }
   return post_mortem;
 }
@@ -129,7 +140,8 @@ std::optional<PostMortem> post_mortem_of(const Job& job) {
     if (const Tick tick = moment_of_kill(job, host))
       return PostMortem{.killed_on = host, .memory = host_memories_at(job, host, tick)};
   }
-  return job.failures.empty() ? std::nullopt : std::optional(of_failure(job));
+  const Failure* failure = principal_failure(job);
+  return failure != nullptr ? std::optional(of_failure(job, *failure)) : std::nullopt;
 }
 
 FreeBlocks free_blocks_at(const Job& job, AccountId account, Tick tick, Bytes requested,
@@ -144,7 +156,9 @@ FreeBlocks free_blocks_at(const Job& job, AccountId account, Tick tick, Bytes re
       free.total += gap;
       free.largest = std::max(free.largest, gap);
       ++free.count;
-      if (range.latest != nullptr && range.latest->stream != stream) {
+      if (range.is_private) {
+        free.in_private_pools += gap;
+      } else if (range.latest != nullptr && range.latest->stream != stream) {
         free.on_other_streams += gap;
       } else if (range.is_small != (requested <= kLargestSmallRequest)) {
         free.in_other_pool += gap;
@@ -177,22 +191,10 @@ std::string why_unusable(const FreeBlocks& free) {
   add(free.between_live_blocks,
       "is left over in segments that live tensors keep from being given back");
   add(free.in_small_segments, "is in segments that are each too small, and are never joined");
+  add(free.in_private_pools, "is in the private pools of CUDA graphs");
   add(free.on_other_streams, "belongs to other streams");
   add(free.in_other_pool, "is in the other of the pools for blocks below and above 1 MiB");
   return fmt::format("{}", fmt::join(reasons, "; "));
-}
-
-bool is_fatal(const Job& job, const Failure& failure) {
-  const Process& process = job[failure.moment.process];
-  const std::optional<StepSign> sign = process.steps.best_sign();
-  const bool ended_well = job.run.end && job.run.end->exit_code == 0U;
-  if (sign && process.steps[*sign] > failure.moment.steps[*sign]) return false;
-  // Without steps to go by: a library that tries a large workspace first goes on to take a smaller.
-  return !ended_well || sign ||
-         std::ranges::none_of(job.history.blocks, [&](const BlockLife& life) {
-           return life.born > failure.tick && life.accounts == failure.accounts &&
-                  life.requested >= failure.requested;
-         });
 }
 
 }  // namespace pinscope::analyzer

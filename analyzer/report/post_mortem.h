@@ -5,10 +5,7 @@
 
 namespace pinscope::analyzer {
 
-// Whether the process made no more steps after it.
-bool is_fatal(const Job& job, const Failure& failure);
-
-// For the last request that failed or, failing that, the moment before a kill for memory.
+// For the moment before a kill for memory or, if there was none, the principal failure.
 std::optional<PostMortem> post_mortem_of(const Job& job);
 
 // The cached blocks of one process's device `account`, as a request on `stream` found them.

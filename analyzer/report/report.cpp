@@ -7,6 +7,7 @@
 #include "analyzer/report/gpus.h"
 #include "analyzer/report/post_mortem.h"
 #include "analyzer/report/ranks.h"
+#include "text/secrets.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -55,6 +56,10 @@ std::vector<MemoryReport> job_memories(const Job& job) {
   std::size_t place = 0;
   for (std::optional<OutsideReport>& outside : outside_of(job))
     reports[place++].outside = std::move(outside);
+  for (const Process& process : job.processes) {
+    for (const MemoryShare& share : process.memories)
+      add_held_back(job, share, reports[share.memory]);
+  }
   return reports;
 }
 
@@ -67,7 +72,8 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
                           .usage = process.usage,
                           .traffic = process.traffic,
                           .communicators = communicators_of(job, process),
-                          .activity = activity_of(job, process)};
+                          .activity = activity_of(job, process),
+                          .exit_code = process.exit_code};
   if (kind != ProcessKind::other) report.rank = rank_of(job, process);
   if (process.worker_of) report.worker = process.worker_of->worker;
   if (kind == ProcessKind::main && mode_of(job) != Mode::import) {
@@ -78,8 +84,9 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
     report.memory.push_back(
         describe(job, job.memories[share.memory], job.ledger[share.accounts[kProcess]]));
     report.memory.back().device = share.device;
-    if (mode_of(job) != Mode::import)
-      report.memory.back().outside = outside_of(job, process, share);
+    if (mode_of(job) == Mode::import) continue;
+    report.memory.back().outside = outside_of(job, process, share);
+    add_held_back(job, share, report.memory.back());
   }
   return report;
 }
@@ -144,6 +151,9 @@ FailureReport describe(const Job& job, const Failure& failure) {
                           describe(job, context.site)};
   if (context.module != ModuleId::none) report.module = job.code[job.code[context.module].path];
   if (context.node != TextId::none) report.node = job.code[context.node];
+  report.outcome = outcome_of(job, failure);
+  report.driver_free = failure.driver_free;
+  report.limit = failure.limit;
   return report;
 }
 
@@ -159,7 +169,7 @@ RunReport describe_run(const Job& job, const std::vector<ProcessReport>& process
   RunReport run = {.is_running = job.run.liveness == format::Liveness::running,
                    .mode = mode_of(job),
                    .seconds = static_cast<double>(job.run.duration) / 1e6,
-                   .command = job.run.command,
+                   .command = without_secrets(job.run.command),
                    .folder = property(job.run.properties, "cwd")};
   if (run.mode != Mode::import) run.steps = 0;
   if (job.run.end) {
@@ -188,6 +198,7 @@ Report build_report(const Job& job) {
                    .memory = job_memories(job),
                    .autograd = describe_autograd(job),
                    .post_mortem = post_mortem_of(job),
+                   .file_changes = job.run.file_changes,
                    .events = job.run.events,
                    .dropped_events = job.run.dropped_events,
                    .blind = blind_hooks(job)};

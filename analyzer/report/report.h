@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzer/replay/job.h"
+#include "analyzer/report/failures.h"
 #include "analyzer/report/finding.h"
 
 namespace pinscope::analyzer {
@@ -72,6 +73,14 @@ struct OutsideReport {
   std::optional<NvmlReport> nvml;
 };
 
+// Reserved memory that ordinary requests could not use, each kind at its own peak.
+struct HeldBackReport {
+  Bytes private_pools = 0;
+  Bytes waiting = 0;  // for another stream, after record_stream()
+  std::optional<SourceLocation> waiting_from;
+  Bytes active = 0;  // allocated and waiting together
+};
+
 inline constexpr std::size_t kTopSites = 20;
 
 struct MemoryReport {
@@ -95,6 +104,7 @@ struct MemoryReport {
   std::vector<HeldBatches> batches;
 
   std::optional<OutsideReport> outside;
+  std::optional<HeldBackReport> held_back;
 };
 
 // Bytes are those of the whole tensor, of which a rank may send or get a part.
@@ -137,6 +147,7 @@ struct ProcessReport {
   std::array<Traffic, 5> traffic = {};
   std::vector<CommunicatorReport> communicators;
   std::vector<ActivityReport> activity;
+  std::optional<std::uint32_t> exit_code;
 };
 
 struct SlotReport {
@@ -181,6 +192,9 @@ struct FailureReport {
   std::optional<SourceLocation> where;
   std::optional<std::string> module;
   std::optional<std::string> node;
+  Outcome outcome = Outcome::unknown;
+  std::optional<Bytes> driver_free;
+  std::optional<Bytes> limit;
 };
 
 // The cached blocks that a request could not use.
@@ -192,6 +206,7 @@ struct FreeBlocks {
   // Why not. These sum to the total.
   Bytes between_live_blocks = 0;
   Bytes in_small_segments = 0;
+  Bytes in_private_pools = 0;
   Bytes on_other_streams = 0;
   Bytes in_other_pool = 0;
   std::optional<SourceLocation> held_apart_by;  // the line of the live blocks, if mostly one
@@ -268,6 +283,8 @@ struct Verdict {
   std::optional<Bytes> peak_reserved;
   std::vector<Allowance> allowances;
   std::vector<std::string> harmless_reads;
+  // Why the device's figures may be lower than a GPU's: the reasons, without those about room.
+  std::vector<std::string> may_be_low;
 };
 
 struct Report {
@@ -283,6 +300,7 @@ struct Report {
   std::vector<FailureReport> out_of_memory;
   std::optional<PostMortem> post_mortem;
   std::vector<FailedCallReport> failed_calls;
+  std::vector<FileChange> file_changes;  // that a dry run kept from the real files
   std::uint64_t events = 0;
   std::uint64_t dropped_events = 0;
   std::uint64_t blocks = 0;

@@ -8,7 +8,6 @@
 
 #include "analyzer/model/quantities.h"
 #include "analyzer/report/inventions.h"
-#include "analyzer/report/post_mortem.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -170,13 +169,23 @@ std::vector<std::string> gaps_in(const Job& job, const RunReport& run, bool ran_
   return gaps;
 }
 
+std::string request_in_words(const Failure& failure) {
+  return failure.requested != 0 ? "asking for " + human_bytes(failure.requested)
+                                : "in a call to CUDA or one of its libraries";
+}
+
 // Empty unless it is sure not to fit.
-std::string shortfall_of(const GpuLoad& load, const Failure* fatal) {
-  if (fatal != nullptr && (load.estimated == 0 || fatal->held.allocated + fatal->requested >
-                                                      load.capacity + load.estimated)) {
-    return fmt::format("it ran out of memory asking for {}, with {} reserved of {}",
-                       human_bytes(fatal->requested), human_bytes(fatal->held.reserved),
-                       human_bytes(load.capacity));
+std::string shortfall_of(const Job& job, const GpuLoad& load, const Failure* failure) {
+  const Outcome outcome = failure != nullptr ? outcome_of(job, *failure) : Outcome::unknown;
+  // Such a job fills whatever card it gets, so its peak says nothing of what it needs.
+  if (outcome == Outcome::recovered) return {};
+  if (failure != nullptr && (load.estimated == 0 || failure->held.allocated + failure->requested >
+                                                        load.capacity + load.estimated)) {
+    return fmt::format("it ran out of memory {}, with {} reserved of {}{}{}",
+                       request_in_words(*failure), human_bytes(failure->held.reserved),
+                       human_bytes(failure->limit.value_or(load.capacity)),
+                       failure->limit ? " that its memory fraction allows" : "",
+                       outcome == Outcome::gave_up ? fmt::format(". {}", in_words(outcome)) : "");
   }
   const Bytes least = load.allowed(&Allowance::least);
   if (load.peaks.allocated + least <= load.capacity + load.estimated) return {};
@@ -186,8 +195,7 @@ std::string shortfall_of(const GpuLoad& load, const Failure* fatal) {
 }
 
 void decide(const Job& job, const GpuLoad& load, const Failure* failure, Verdict& verdict) {
-  const bool is_fatal_failure = failure != nullptr && is_fatal(job, *failure);
-  const std::string shortfall = shortfall_of(load, is_fatal_failure ? failure : nullptr);
+  const std::string shortfall = shortfall_of(job, load, failure);
   if (!shortfall.empty()) {
     verdict.answer = Verdict::does_not_fit;
     verdict.summary = "does not fit: " + shortfall;
@@ -199,9 +207,11 @@ void decide(const Job& job, const GpuLoad& load, const Failure* failure, Verdict
       fmt::format("{} reserved and up to {} allowed for, of {}", human_bytes(load.peaks.reserved),
                   human_bytes(load.allowed(&Allowance::most)), human_bytes(load.capacity));
   if (failure != nullptr) {
-    verdict.reasons.push_back(fmt::format(
-        "a request for {} failed, {}", human_bytes(failure->requested),
-        is_fatal_failure ? "by less than what was estimated" : "and the job went on without it"));
+    verdict.reasons.insert(
+        verdict.reasons.begin(),
+        fmt::format("it ran out of memory {}, {}", request_in_words(*failure),
+                    is_fatal(job, *failure) ? "by less than what was estimated"
+                                            : "caught the error, recovered and went on"));
   } else if (load.headroom() < 0) {
     verdict.reasons.push_back("it is too close to the limit, with " + figures);
   }
@@ -217,16 +227,13 @@ void decide(const Job& job, const GpuLoad& load, const Failure* failure, Verdict
 void add_verdict(const Job& job, Report& report) {
   RunReport& run = report.run;
   const std::optional<GpuLoad> load = tightest_gpu(job);
-  const Failure* failure = nullptr;
-  for (const Failure& each : job.failures) {
-    if (each.space == Space::device && (failure == nullptr || !is_fatal(job, *failure)))
-      failure = &each;
-  }
+  const Failure* failure = principal_failure(job, Space::device);
   Verdict& verdict = report.verdict.emplace();
   // A made-up value is often why the job failed, so those come first.
   verdict.reasons = add_caveats_of_reads(job, run, verdict);
   std::ranges::move(gaps_in(job, run, failure != nullptr && is_fatal(job, *failure)),
                     std::back_inserter(verdict.reasons));
+  verdict.may_be_low = verdict.reasons;
   if (load) {
     verdict.capacity = load->capacity;
     verdict.peak_reserved = load->peaks.reserved;
@@ -237,6 +244,8 @@ void add_verdict(const Job& job, Report& report) {
     verdict.answer = Verdict::does_not_fit;
     verdict.summary = fmt::format("does not fit: its first request, for {}, failed",
                                   human_bytes(failure->requested));
+    if (outcome_of(job, *failure) == Outcome::gave_up)
+      verdict.summary += fmt::format(". {}", in_words(Outcome::gave_up));
   } else {
     verdict.reasons.emplace_back("the job put nothing on a GPU");
   }

@@ -100,7 +100,41 @@ std::string in_words(const OutsideReport& outside) {
   if (nvml->card_used - nvml->used >= 256 * kMiB)
     text += fmt::format(" Another {} of the card was not the job's.",
                         human_bytes(nvml->card_used - nvml->used));
+  // A context with its kernels seldom takes more.
+  constexpr Bytes kUsualContext = 1536 * kMiB;
+  if (!outside.libraries && *nvml->remainder > contexts * kUsualContext)
+    text += " That is more than CUDA itself needs; run with --cupti to see which library took it.";
   return text;
+}
+
+std::vector<std::string> in_words(const HeldBackReport& held, const RunReport& run) {
+  constexpr Bytes kWorthSaying = 16 * kMiB;
+  std::vector<std::string> sentences;
+  if (held.private_pools >= kWorthSaying) {
+    sentences.push_back(
+        fmt::format("Up to {} was reserved for the private pools of CUDA graphs or "
+                    "torch.cuda.MemPool, which other "
+                    "code cannot use even while they are empty.",
+                    human_bytes(held.private_pools)));
+  }
+  if (held.waiting >= kWorthSaying) {
+    const std::optional<SourceLocation>& from = held.waiting_from;
+    sentences.push_back(
+        fmt::format("Up to {} had been freed but could not be used yet, because record_stream() "
+                    "makes a block wait for the "
+                    "other stream.{}",
+                    human_bytes(held.waiting),
+                    from ? fmt::format(" The last of those tensors came from {}:{}.",
+                                       short_path(from->file, run), from->line)
+                         : ""));
+  }
+  return sentences;
+}
+
+std::string_view name_of(format::FileAction action) {
+  constexpr std::array<std::string_view, 5> kNames = {"created", "changed", "deleted", "refused",
+                                                      "cached"};
+  return index(action) < kNames.size() ? kNames[index(action)] : "changed";
 }
 
 std::string title_of(const LoaderReport& loader, const RunReport& run, std::size_t longest) {

@@ -22,6 +22,9 @@ std::string in_words(const RanksReport& ranks, const Report& report);
 std::string title_of(const RankPeak& peak, const Report& report);
 // "nvidia-smi would show 9.1 GiB: ...". Empty if nothing is known.
 std::string in_words(const OutsideReport& outside);
+// A sentence for each kind that is large enough to matter.
+std::vector<std::string> in_words(const HeldBackReport& held, const RunReport& run);
+std::string_view name_of(format::FileAction action);
 // "Scans at train.py:54 on rank 1"
 std::string title_of(const LoaderReport& loader, const RunReport& run,
                      std::size_t longest = kLongestPath);

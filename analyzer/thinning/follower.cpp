@@ -37,7 +37,8 @@ void Follower::on(const Record& record) {
   } else if constexpr (kIsOneOf<Record, Copy, Upload, Cast>) {
     add_copy(record.source.value, record.destination.value);
   } else if constexpr (!kIsOneOf<Record, Collective, Scatter, GpuInterval, MadeUp, FetchCost,
-                                 BatchBytes, Resources, CudaFailure, GpuProcessSample, GpuSample>) {
+                                 BatchBytes, Resources, CudaFailure, GpuProcessSample, GpuSample,
+                                 AwaitEvent, EventDone>) {
     // What is said once, or seldom.
     lives_.add(stream_->process);
   }

@@ -94,6 +94,10 @@ void add_conclusions(Catalog& catalog, const Job& job, const Report& report, Lan
     if (const std::string text = in_words(*fullest->outside); !text.empty())
       catalog.caveats.push_back(printable(title_of(*fullest, report) + ": " + text));
   }
+  if (fullest != report.memory.end() && fullest->held_back) {
+    for (const std::string& sentence : in_words(*fullest->held_back, report.run))
+      catalog.caveats.push_back(printable(title_of(*fullest, report) + ": " + sentence));
+  }
   for (const std::string& caveat : report.run.caveats) catalog.caveats.push_back(printable(caveat));
   for (const Failure& failure : job.failures) {
     const auto [whole, part] = catalog.origins[index(failure.accounts[kProcess])].tracks;

@@ -232,6 +232,11 @@ Prediction Predictor::predict(const std::function<void(Scenario&)>& edit,
         "are the least that it needs. "
         "For the whole step, record it with --dry-run and a larger size.");
   }
+  if (job_.history.has_gaps()) {
+    prediction.assumptions.emplace_back(
+        "The run is long, so the change was played only through windows of its history: the start, "
+        "the end, and the time around each peak. A peak that it would move elsewhere is missed.");
+  }
   if (job_.run.thinned_time() != 0)
     prediction.assumptions.emplace_back(
         "The trace was thinned, so only its whole parts are changed.");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analyzer/report/post_mortem.h"
+#include "analyzer/report/failures.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -64,10 +64,8 @@ Scenario::Scenario(const Job& recorded) : job(recorded), memories(recorded.memor
   // An old PyTorch maps their pages by a way that has no hook.
   has_expandable_segments = std::ranges::any_of(job.history.segments, &SegmentLife::is_mapped) ||
                             std::ranges::any_of(job.processes, &Process::has_unseen_segments);
-  if (!job.failures.empty() && job.failures.back().space == Space::device &&
-      is_fatal(job, job.failures.back())) {
-    fatal_failure = &job.failures.back();
-  }
+  const Failure* failure = principal_failure(job, Space::device);
+  if (failure != nullptr && is_fatal(job, *failure)) fatal_failure = failure;
 }
 
 std::optional<std::size_t> Scenario::life_born_at(Tick tick) const {
@@ -91,7 +89,14 @@ void Scenario::grant(const Failure& failure) {
                                                         : job.code[context.stack].purpose;
   request.memory = memory_of(failure.accounts);
   request.space = failure.space;
-  add(request, failure.space, failure.requested, at(failure.tick), at(failure.tick) + 0.5);
+  Life& life = lives[add(request, failure.space, failure.requested, at(failure.tick),
+                         at(failure.tick) + 0.5)];
+  // Edits may ask any life what was recorded of it.
+  granted_ = std::make_shared<BlockLife>(
+      BlockLife{{life, failure.space, failure.accounts}, {failure.tick + 1, failure.moment.time}});
+  granted_->born = failure.tick;
+  granted_->born_time = failure.moment.time;
+  life.recorded = granted_.get();
 }
 
 std::size_t Scenario::host_memory(ProcessId process, Space space) {

@@ -1,6 +1,7 @@
 // A job's history in a form that can be edited, and then played again.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -75,6 +76,7 @@ struct Scenario {
 
  private:
   std::map<AccountId, std::size_t> memory_by_account_;
+  std::shared_ptr<BlockLife> granted_;
 };
 
 // The most that a sum reaches, given where it changes and by how much.

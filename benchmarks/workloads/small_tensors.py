@@ -1,7 +1,7 @@
 """The tracer's worst case: a double backward through tiny layers."""
 
 import torch
-from stopwatch import measure
+from stopwatch import DEVICE, measure
 from torch import Tensor, nn
 
 
@@ -16,12 +16,13 @@ class Block(nn.Module):
 
 
 model = nn.Sequential(nn.Linear(3, 32), *(Block(32) for _ in range(6)), nn.Linear(32, 1))
+model.to(DEVICE)
 optimizer = torch.optim.Adam(model.parameters())
 
 
 def train(steps: int) -> None:
     for step in range(steps):
-        points = torch.randn(8 + step % 9, 3, requires_grad=True)
+        points = torch.randn(8 + step % 9, 3, device=DEVICE, requires_grad=True)
         (slope,) = torch.autograd.grad(model(points).sum(), points, create_graph=True)
         optimizer.zero_grad()
         (slope - points.detach().sin()).square().mean().backward()

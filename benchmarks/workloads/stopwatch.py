@@ -3,9 +3,12 @@
 import json
 import resource
 import sys
+import time
 from collections.abc import Callable
 
 import torch
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def cpu_seconds() -> float:
@@ -14,11 +17,17 @@ def cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in both)
 
 
+def gpu_seconds() -> float:
+    torch.cuda.synchronize()
+    return time.perf_counter()
+
+
 def measure(loop: Callable[[int], None], steps_of_a_turn: int) -> None:
     torch.set_num_threads(1)
+    clock = gpu_seconds if DEVICE == "cuda" else cpu_seconds
     for _ in sys.stdin:
-        before = cpu_seconds()
+        before = clock()
         loop(steps_of_a_turn)
-        seconds = cpu_seconds() - before
+        seconds = clock() - before
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(json.dumps({"cpu_s": seconds, "maxrss_mib": peak}), flush=True)
+        print(json.dumps({"seconds": seconds, "maxrss_mib": peak}), flush=True)

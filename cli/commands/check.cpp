@@ -105,11 +105,14 @@ void print_results(const std::vector<analyzer::CheckResult>& results) {
 int check_command(const CheckOptions& options) {
   const int to_output = (options.json == "-") + (options.junit == "-") + (options.markdown == "-");
   if (to_output > 1) throw UserError("only one of --json, --junit and --markdown can be -");
+  check_outputs(
+      {options.trace, options.baseline},
+      {{"--json", options.json}, {"--junit", options.junit}, {"--markdown", options.markdown}});
   const analyzer::Rules rules = rules_of(options);
   const std::vector<analyzer::CheckResult> results = run_checks(read_summary(options.trace), rules);
   if (options.json) write_file(*options.json, to_json(results));
   if (options.junit) write_file(*options.junit, to_junit(results, options.trace));
-  if (options.markdown) write_file(*options.markdown, to_markdown(results, options.trace));
+  if (options.markdown) append_to_file(*options.markdown, to_markdown(results, options.trace));
   if (to_output == 0) print_results(results);
   return std::ranges::all_of(results, &analyzer::CheckResult::has_passed) ? 0 : kCheckFailed;
 }

@@ -16,11 +16,12 @@ struct RunOptions {
   std::optional<std::string> dry_run;  // empty for the default GPU
   std::optional<unsigned> gpus;
   std::optional<unsigned> world_size;
+  std::vector<std::string> allow_write;
   std::optional<unsigned> steps;
   std::optional<std::string> max_size;
   std::optional<bool> native_stacks;
   bool gpu_activity = false;
-  bool no_cupti = false;
+  std::optional<bool> cupti;
   bool quiet = false;
 };
 int run_command(const RunOptions& options);

@@ -76,6 +76,7 @@ void print_difference(Page& page, const analyzer::Difference& difference,
 }  // namespace
 
 int diff_command(const DiffOptions& options) {
+  check_outputs({options.before, options.after}, {{"--json", options.json}});
   const analyzer::Summary before = read_summary(options.before);
   const analyzer::Difference difference = difference_of(before, read_summary(options.after));
   if (options.json) write_file(*options.json, to_json(difference));

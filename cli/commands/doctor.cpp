@@ -103,7 +103,8 @@ int doctor_command(const DoctorOptions& options) {
   request.command.push_back(library_folder() / "doctor/probe.py");
   request.command.push_back(scratch / "expected.json");
   if (!fs::exists("/dev/nvidiactl") && !fs::exists("/dev/dxg")) {
-    request.dry_run = DryRun{gpu_models().front()};
+    // The probe is pinscope's own, and writes only to the scratch folder.
+    request.dry_run = DryRun{.gpu = gpu_models().front(), .writable = {"/"}};
   }
   prepare_trace_folder(request.trace, false);
 

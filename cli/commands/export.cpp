@@ -17,7 +17,7 @@ int export_command(const ExportOptions& options) {
              "format") == 0;
   if (!is_perfetto && options.output == "-" && isatty(STDOUT_FILENO) != 0)
     throw UserError("a snapshot is binary; give -o a file");
-  refuse_to_replace(options.trace, options.output, "-o");
+  check_outputs({options.trace}, {{"-o", options.output}});
 
   const analyzer::Job job = read_job(options.trace, analyzer::Keep::everything);
   write_file(options.output, is_perfetto ? analyzer::to_perfetto(job, options.rank)

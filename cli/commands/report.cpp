@@ -21,9 +21,9 @@ analyzer::Report write_html(const std::string& trace, const std::string& file) {
 }  // namespace
 
 int report_command(const ReportOptions& options) {
-  if (options.html && options.html == options.json)
-    throw UserError("--json and --html cannot both go to " + *options.html);
-  if (options.html) refuse_to_replace(options.trace, *options.html, "--html");
+  if (options.html == "-" && options.json == "-")
+    throw UserError("--json and --html cannot both go to -");
+  check_outputs({options.trace}, {{"--json", options.json}, {"--html", options.html}});
   const analyzer::Report report =
       options.html ? write_html(options.trace, *options.html) : read_report(options.trace);
   if (options.json) write_file(*options.json, analyzer::to_json(report));

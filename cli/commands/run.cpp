@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "analyzer/model/quantities.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/inputs.h"
@@ -11,6 +13,29 @@
 #include "text/shell.h"
 
 namespace pinscope::cli {
+namespace {
+
+DryRun dry_run_of(const RunOptions& options) {
+  DryRun dry_run = {options.dry_run->empty() ? gpu_models().front() : parse_gpu(*options.dry_run),
+                    options.gpus.value_or(1), options.world_size};
+  for (const std::string& path : options.allow_write) {
+    if (path.empty()) throw UserError("--allow-write is empty; is its variable set?");
+    std::error_code error;
+    if (!std::filesystem::exists(path, error)) std::filesystem::create_directories(path, error);
+    if (error) throw UserError(fmt::format("cannot create {}: {}", path, error.message()));
+    dry_run.writable.push_back(std::filesystem::canonical(path));
+  }
+  if (!dry_run.is_sandboxed()) return dry_run;
+  if (const std::optional<std::string> reason = sandbox::Sandbox::why_unavailable()) {
+    throw UserError(
+        fmt::format("a dry run could overwrite your files, because {}; to run it all the same, "
+                    "pass --allow-write /",
+                    *reason));
+  }
+  return dry_run;
+}
+
+}  // namespace
 
 int run_command(const RunOptions& options) {
   if (options.command.empty()) {
@@ -18,26 +43,25 @@ int run_command(const RunOptions& options) {
   }
   if (options.gpus && !options.dry_run) throw UserError("--gpus is for --dry-run");
   if (options.world_size && !options.dry_run) throw UserError("--world-size is for --dry-run");
+  if (!options.allow_write.empty() && !options.dry_run)
+    throw UserError("--allow-write is for --dry-run");
   if (options.gpu_activity && options.dry_run)
     throw UserError("--gpu-activity needs a real GPU: a dry run runs no kernel");
-  if (options.gpu_activity && options.no_cupti)
+  if (options.gpu_activity && options.cupti == false)
     throw UserError("--gpu-activity needs CUPTI, which --no-cupti turns off");
-  JobRequest request = {
-      .command = options.command,
-      .tracing = {options.native_stacks, !options.no_cupti, options.gpu_activity, options.steps}};
+  JobRequest request = {.command = options.command,
+                        .tracing = {options.native_stacks, options.cupti == true,
+                                    options.gpu_activity, options.steps}};
   if (options.max_size) request.max_size = parse_size(*options.max_size);
   if (options.max_size && request.max_size < kLeastMaxSize)
     throw UserError("--max-size must be at least " + analyzer::human_bytes(kLeastMaxSize));
-  if (options.dry_run) {
-    request.dry_run = {
-        options.dry_run->empty() ? gpu_models().front() : parse_gpu(*options.dry_run),
-        options.gpus.value_or(1), options.world_size};
-  }
+  if (options.dry_run) request.dry_run = dry_run_of(options);
   // All that can be refused is refused before an earlier trace is replaced.
   if (const auto problem = why_not_runnable(options.command.front())) throw UserError(*problem);
   library_folder();
   // With no folder or id in common, each of a scheduler's tasks has a trace of its own.
-  if (options.trace || options.run_id) request.shared = shared_run_of(options.run_id);
+  if (options.trace || options.run_id)
+    request.shared = shared_run_of(options.run_id, options.force);
   const std::string trace = options.trace    ? *options.trace
                             : options.run_id ? trace_path_for(*options.run_id).string()
                                              : default_trace_path(options.command).string();
@@ -45,10 +69,14 @@ int run_command(const RunOptions& options) {
     request.trace = join_trace(trace, *request.shared, options.force);
   } else {
     prepare_trace_folder(request.trace = trace, options.force);
+    note_slurm_job(trace);
   }
   const bool speaks = !options.quiet && (!request.shared || request.shared->task.value_or(0) == 0);
   if (request.dry_run && speaks) {
-    say("dry run: no kernel runs, so any result or checkpoint that the job writes is worthless");
+    say(request.dry_run->writable.empty()
+            ? "dry run: no kernel runs, and your checkpoints and other files stay as they are"
+            : "dry run: no kernel runs, so any result that the job writes under --allow-write is "
+              "worthless");
   }
 
   const Outcome outcome = record_job(request);

@@ -48,8 +48,8 @@ int view_command(const ViewOptions& options) {
   // A slip in a path is named before a window opens, or before the lack of a display is.
   for (const std::optional<std::string>& trace : {std::optional(options.trace), options.compare}) {
     if (trace) analyzer::check_is_readable(*trace);
-    if (trace && options.screenshot) refuse_to_replace(*trace, *options.screenshot, "--screenshot");
   }
+  check_outputs({options.trace, options.compare}, {{"--screenshot", options.screenshot}});
   const std::string program =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("pinscope-view");
   const std::string scale = options.scale ? fmt::to_string(*options.scale) : "";

@@ -35,6 +35,7 @@ int whatif_command(const WhatIfOptions& options) {
     throw UserError(
         "nothing to predict; for example: --set prefetch_factor=1, or --fit device=40GiB");
   }
+  check_outputs({options.trace}, {{"--json", options.json}});
   analyzer::Change change;
   std::vector<std::pair<std::string, std::string>> settings;
   std::string title;

@@ -52,7 +52,24 @@ void pose_as_rank_0(const DryRun& dry_run, Variables& variables) {
   variables.set("MASTER_PORT", "29500");
 }
 
+// Losses of zero must not reach anyone's dashboard.
+void turn_off_trackers(Variables& variables) {
+  for (const auto& [name, value] : {std::pair{"WANDB_MODE", "disabled"},
+                                    {"COMET_START_ONLINE", "0"},
+                                    {"NEPTUNE_MODE", "debug"},
+                                    {"CLEARML_OFFLINE_MODE", "1"},
+                                    {"SWANLAB_MODE", "disabled"}}) {
+    variables.set(name, value);
+  }
+}
+
 }  // namespace
+
+fs::path dry_run_store() { return format::cache_folder() / "dry-run"; }
+
+fs::path dry_run_meeting_folder() { return dry_run_store() / "meetings"; }
+
+fs::path dry_run_kernel_cache() { return dry_run_store() / "kernels"; }
 
 GpuModel parse_gpu(const std::string& text) {
   std::string key = lower_case(text);
@@ -112,9 +129,14 @@ std::map<std::string, std::string> job_environment(const fs::path& trace,
     variables.set("PINSCOPE_DRY_RUN_SMS", std::to_string(gpu.multiprocessors));
     variables.set("PINSCOPE_DRY_RUN_GPUS", std::to_string(dry_run->gpus));
     variables.set("PINSCOPE_DRY_RUN_NOTES", dry_run_notes_path(trace));
-    // Kernels that take no time would leave nonsense in the compilers' own tuning caches.
-    variables.set("TORCHINDUCTOR_CACHE_DIR", format::cache_folder() / "dry-run/inductor");
-    variables.set("TRITON_CACHE_DIR", format::cache_folder() / "dry-run/triton");
+    variables.set("PINSCOPE_DRY_RUN_MEETINGS", dry_run_meeting_folder());
+    variables.set("TORCHINDUCTOR_CACHE_DIR", dry_run_kernel_cache() / "inductor");
+    variables.set("TRITON_CACHE_DIR", dry_run_kernel_cache() / "triton");
+    variables.set("PINSCOPE_DRY_RUN_SANDBOX", dry_run->is_sandboxed() ? "1" : "");
+    // LeakSanitizer needs ptrace for itself.
+    if (dry_run->is_sandboxed()) variables.prepend("ASAN_OPTIONS", "detect_leaks=0");
+    turn_off_trackers(variables);
+    variables.set("PINSCOPE_PYTHON_STARTUP", "_pinscope_dry_run.publishing");
     variables.set("PINSCOPE_PYTHON_HOOKS",
                   "_pinscope_dry_run.lone_rank _pinscope_dry_run.object_collectives");
     if (dry_run->world_size) pose_as_rank_0(*dry_run, variables);
@@ -124,8 +146,11 @@ std::map<std::string, std::string> job_environment(const fs::path& trace,
   variables.set("PINSCOPE_TRACE", fs::absolute(trace));
   if (tracing.native_stacks)
     variables.set("PINSCOPE_NATIVE_STACKS", *tracing.native_stacks ? "1" : "0");
-  if (!tracing.cupti) variables.set("PINSCOPE_CUPTI", "off");
-  if (tracing.gpu_activity) variables.set("PINSCOPE_CUPTI", "activity");
+  variables.set("PINSCOPE_CUPTI", tracing.gpu_activity ? "activity"
+                                  : tracing.cupti      ? "memory"
+                                                       : "off");
+  // AddressSanitizer otherwise ends a program whose first library is not its own.
+  variables.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (tracing.steps) variables.set("PINSCOPE_STEPS", std::to_string(*tracing.steps));
   return variables.take();
 }

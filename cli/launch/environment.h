@@ -1,6 +1,7 @@
 // The environment that puts a job under the tracer, and on the stand-in for a dry run.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -14,12 +15,23 @@ namespace pinscope::cli {
 struct DryRun {
   GpuModel gpu;
   unsigned gpus = 1;
-  std::optional<unsigned> world_size;  // that one rank stands for
+  std::optional<unsigned> world_size;           // that one rank stands for
+  std::vector<std::filesystem::path> writable;  // real paths that the job may change
+
+  bool is_sandboxed() const { return std::ranges::count(writable, "/") == 0; }
 };
+
+// What one dry run leaves for the next, and never for a real run.
+std::filesystem::path dry_run_store();
+// Where the ranks of a host find each other, even if each has a `pinscope run` of its own.
+std::filesystem::path dry_run_meeting_folder();
+// Where the compilers keep their kernels. Those that take no time would leave nonsense in the
+// tuning caches of real runs.
+std::filesystem::path dry_run_kernel_cache();
 
 struct Tracing {
   std::optional<bool> native_stacks;
-  bool cupti = true;
+  bool cupti = false;
   bool gpu_activity = false;
   std::optional<unsigned> steps;  // after which the job is stopped
 };

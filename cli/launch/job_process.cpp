@@ -22,12 +22,16 @@ sighandler_t g_original_pipe_handler = SIG_DFL;
 
 [[noreturn]] void become(const std::vector<std::string>& command,
                          const std::map<std::string, std::string>& environment,
-                         const std::filesystem::path& log) {
+                         const std::filesystem::path& log, const sandbox::Sandbox* sandbox) {
   std::signal(SIGPIPE, g_original_pipe_handler);
   for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
   if (const int file = log.empty() ? -1 : open(log.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
       file >= 0) {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(file, stream);
+  }
+  if (sandbox != nullptr && !sandbox->enter()) {
+    say(fmt::format("cannot keep the dry run from changing your files: {}", std::strerror(errno)));
+    _exit(kCannotExecute);
   }
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
@@ -107,13 +111,14 @@ void JobProcess::BlockedSignals::restore() const {
 
 JobProcess::JobProcess(const std::vector<std::string>& command,
                        const std::map<std::string, std::string>& environment,
-                       const std::filesystem::path& log)
+                       const std::filesystem::path& log, sandbox::Sandbox* sandbox)
     : pid_(fork()) {
   if (pid_ < 0) throw UserError(fmt::format("cannot start a process: {}", std::strerror(errno)));
   if (pid_ == 0) {
     signals_.restore();
-    become(command, environment, log);
+    become(command, environment, log, sandbox);
   }
+  if (sandbox != nullptr) sandbox->supervise(pid_);
 }
 
 std::optional<Outcome> JobProcess::wait_for(std::chrono::microseconds timeout) {

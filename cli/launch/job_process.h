@@ -11,6 +11,7 @@
 
 #include "cli/launch/group_witness.h"
 #include "cli/user_error.h"
+#include "sandbox/sandbox.h"
 
 namespace pinscope::cli {
 
@@ -32,7 +33,7 @@ class JobProcess {
  public:
   JobProcess(const std::vector<std::string>& command,
              const std::map<std::string, std::string>& environment,
-             const std::filesystem::path& log);
+             const std::filesystem::path& log, sandbox::Sandbox* sandbox);
 
   std::uint32_t pid() const { return static_cast<std::uint32_t>(pid_); }
 

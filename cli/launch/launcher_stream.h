@@ -28,6 +28,8 @@ class LauncherStream {
     lane_.write_event(file_, record, format::monotonic_us());
   }
 
+  bool survive_fault(const void* address) { return file_.survive_fault(address, lane_.chunk()); }
+
   format::StreamFile& file() { return file_; }
 
  private:

@@ -11,6 +11,7 @@
 #include "cli/output.h"
 #include "cli/sampling/sampler.h"
 #include "format/trace_folder.h"
+#include "text/secrets.h"
 
 namespace pinscope::cli {
 namespace fs = std::filesystem;
@@ -45,7 +46,8 @@ void describe_run(LauncherStream& stream, const JobRequest& request) {
     stream.write(format::Property{"task", std::to_string(*request.shared->task)});
     stream.write(format::Property{"tasks", std::to_string(*request.shared->tasks)});
   }
-  for (const std::string& word : request.command) stream.write(format::Property{"argument", word});
+  for (const std::string& word : without_secrets(request.command))
+    stream.write(format::Property{"argument", word});
 }
 
 // The stand-in appends lines of a kind, a tab and a text.
@@ -75,11 +77,45 @@ class DryRunNotes {
   std::streampos copied_ = 0;
 };
 
-Outcome watch(const JobRequest& request, LauncherStream& stream) {
+std::unique_ptr<sandbox::Sandbox> sandbox_for(const JobRequest& request) {
+  if (!request.dry_run) return nullptr;
+  std::vector<fs::path> allowed = request.dry_run->writable;
+  allowed.push_back(request.trace);
+  for (const fs::path& own : {dry_run_meeting_folder(), dry_run_kernel_cache()}) {
+    std::error_code error;
+    fs::create_directories(own, error);
+    if (!error) allowed.push_back(own);
+  }
+  if (!request.dry_run->is_sandboxed()) return nullptr;
+  return std::make_unique<sandbox::Sandbox>(allowed, dry_run_store());
+}
+
+// A truncated file must not end pinscope, which has the job's exit status to pass on.
+LauncherStream* g_guarded_stream = nullptr;
+
+void survive_bus_error(int signal, siginfo_t* info, void* /*context*/) {
+  if (g_guarded_stream == nullptr || !g_guarded_stream->survive_fault(info->si_addr))
+    std::signal(signal, SIG_DFL);
+}
+
+void guard(LauncherStream* stream) {
+  g_guarded_stream = stream;
+  struct sigaction action = {};
+  action.sa_sigaction = survive_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, nullptr);
+}
+
+Outcome watch(const JobRequest& request, const fs::path& destination, LauncherStream& stream) {
   DryRunNotes notes(dry_run_notes_path(request.trace));
-  JobProcess job(request.command, job_environment(request.trace, request.dry_run, request.tracing),
-                 request.log);
+  const std::unique_ptr<sandbox::Sandbox> sandbox = sandbox_for(request);
+  auto environment = job_environment(request.trace, request.dry_run, request.tracing);
+  environment["PINSCOPE_SHARED_TRACE"] =
+      request.trace != destination ? fs::absolute(destination) : "";
+  JobProcess job(request.command, environment, request.log, sandbox.get());
   Sampler sampler(job.pid(), stream, !request.dry_run && !are_gpus_hidden());
+  std::optional<Mirror> mirror;
+  if (request.trace != destination) mirror.emplace(request.trace, destination);
   std::optional<SizeKeeper> keeper;
   if (request.max_size) keeper.emplace(request.trace, *request.max_size);
   bool was_unwritable = false;
@@ -91,6 +127,10 @@ Outcome watch(const JobRequest& request, LauncherStream& stream) {
     }
     const std::chrono::microseconds rest = sampler.sample();
     if (request.dry_run) notes.copy_new_ones(stream);
+    if (outcome && sandbox) {
+      for (const sandbox::Change& change : sandbox->finish())
+        stream.write(format::FileChange{change.action, change.path, change.files});
+    }
     if (outcome) return *outcome;
     outcome = job.wait_for(rest);
   }
@@ -102,8 +142,9 @@ Outcome record_job(JobRequest request) {
   const fs::path destination = std::exchange(request.trace, folder_to_record_in(request.trace));
   std::optional<LauncherStream> stream(std::in_place, request.trace);
   if (request.shared) stream->file().set_clock_correction(clock_correction_us(destination));
+  guard(&*stream);
   describe_run(*stream, request);
-  const Outcome outcome = watch(request, *stream);
+  const Outcome outcome = watch(request, destination, *stream);
   try {
     std::error_code error;
     const std::size_t streams =
@@ -122,6 +163,8 @@ Outcome record_job(JobRequest request) {
   } catch (const std::exception& error) {
     say(fmt::format("the trace stays in {}: {}", request.trace.string(), error.what()));
   }
+  stream.reset();
+  guard(nullptr);
   return outcome;
 }
 

@@ -39,6 +39,13 @@ std::string key_in(const fs::path& folder) {
   return key;
 }
 
+// The steps of a requeued job can have other numbers than they had before.
+bool belongs_to(const SharedRun& run, const std::string& key) {
+  const std::string job = " " + scheduler_text("SLURM_JOB_ID") + ".";
+  return key == run.key ||
+         (run.restarts != 0 && (key.starts_with("slurm" + job) || key.starts_with("mpirun" + job)));
+}
+
 // Making a folder is atomic on every file system that clusters use, which locking a file is not.
 bool claim(const fs::path& path) {
   std::error_code error;
@@ -68,23 +75,39 @@ std::string part_name(const SharedRun& run) {
 
 }  // namespace
 
-std::optional<SharedRun> shared_run_of(const std::optional<std::string>& run_id) {
+std::optional<SharedRun> shared_run_of(const std::optional<std::string>& run_id, bool replace) {
   if (run_id && run_id->empty()) throw UserError("--run-id is empty; is its variable set?");
   if (run_id) return SharedRun{"id " + *run_id};
-  // Under SLURM, mpirun's ranks inherit the variables of its own daemons.
-  const std::string mpi_job =
+  // Under SLURM, the ranks of mpirun and mpiexec inherit the variables of their own daemons.
+  const std::string step = scheduler_text("SLURM_JOB_ID") + "." + scheduler_text("SLURM_STEP_ID");
+  const std::optional<std::uint32_t> slurm_tasks = scheduler_number("SLURM_STEP_NUM_TASKS");
+  const std::uint32_t restarts = scheduler_number("SLURM_RESTART_COUNT").value_or(0);
+  const std::string open_mpi_job =
       scheduler_text("PMIX_NAMESPACE") + scheduler_text("OMPI_MCA_ess_base_jobid");
-  SharedRun run = {"mpirun " + mpi_job, scheduler_number("OMPI_COMM_WORLD_RANK"),
-                   scheduler_number("OMPI_COMM_WORLD_SIZE")};
-  if (!run.task || mpi_job.empty()) {
-    if (!scheduler_number("SLURM_JOB_ID") || !scheduler_number("SLURM_STEP_ID"))
-      return std::nullopt;
-    run = {
-        fmt::format("slurm {}.{}", scheduler_text("SLURM_JOB_ID"), scheduler_text("SLURM_STEP_ID")),
-        scheduler_number("SLURM_PROCID"), scheduler_number("SLURM_STEP_NUM_TASKS"),
-        scheduler_number("SLURM_RESTART_COUNT").value_or(0)};
+  SharedRun run;
+  if (scheduler_number("OMPI_COMM_WORLD_RANK") && !open_mpi_job.empty()) {
+    run = {"mpirun " + open_mpi_job, scheduler_number("OMPI_COMM_WORLD_RANK"),
+           scheduler_number("OMPI_COMM_WORLD_SIZE")};
+  } else if (const auto ranks = scheduler_number("PMI_SIZE"); ranks && ranks != slurm_tasks) {
+    // MPICH does not name its job. A rank that finds its part taken knows that trace as an earlier
+    // one.
+    run = {fmt::format("mpirun {} {} {} {}", step, scheduler_text("PMI_SIZE"),
+                       scheduler_text("I_MPI_HYDRA_UUID"), scheduler_text("PALS_APID")),
+           scheduler_number("PMI_RANK"), scheduler_number("PMI_SIZE")};
+  } else if (slurm_tasks && scheduler_number("SLURM_JOB_ID") && scheduler_number("SLURM_STEP_ID")) {
+    run = {"slurm " + step, scheduler_number("SLURM_PROCID"), slurm_tasks};
   }
-  return run.task && run.tasks > 1U ? std::optional(run) : std::nullopt;
+  run.restarts = restarts;
+  if (run.task && run.tasks > 1U) return run;
+  // A lone task shares its trace only with its own earlier attempts.
+  return restarts != 0 && !replace ? std::optional(SharedRun{"slurm " + step, 0, 1, restarts})
+                                   : std::nullopt;
+}
+
+void note_slurm_job(const fs::path& folder) {
+  if (scheduler_number("SLURM_JOB_ID") && !fs::exists(folder / kRunKeyName))
+    replace_file(folder / kRunKeyName,
+                 fmt::format("slurm {}.alone", scheduler_text("SLURM_JOB_ID")));
 }
 
 fs::path join_trace(const fs::path& folder, const SharedRun& run, bool replace) {
@@ -100,7 +123,7 @@ fs::path join_trace(const fs::path& folder, const SharedRun& run, bool replace) 
     claim(part);
     return claim(part / kBegunName);
   };
-  const auto join = [&] { return key_in(folder) == run.key && begin_part(); };
+  const auto join = [&] { return belongs_to(run, key_in(folder)) && begin_part(); };
   while (fs::exists(lock, error) || !join()) {
     if (claim(lock)) {
       const FolderLock held(lock);

@@ -16,8 +16,12 @@ struct SharedRun {
   std::uint32_t restarts = 0;
 };
 
-// By --run-id, or else by the variables of srun or mpirun if they started more than one task.
-std::optional<SharedRun> shared_run_of(const std::optional<std::string>& run_id);
+// By --run-id, or else by the variables of srun, mpirun or mpiexec if they started more than one
+// task, or if SLURM has requeued the job and its trace is not to be replaced.
+std::optional<SharedRun> shared_run_of(const std::optional<std::string>& run_id, bool replace);
+
+// Of a trace that is not shared, so that its job can add to it if it is requeued.
+void note_slurm_job(const std::filesystem::path& folder);
 
 // Returns this launcher's part, ready to record in. What another run left in `folder` is treated as
 // prepare_trace_folder() treats it. Throws UserError.

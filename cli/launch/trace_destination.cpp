@@ -1,15 +1,73 @@
 #include "cli/launch/trace_destination.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
+#include <fstream>
 
+#include "cli/launch/trace_upkeep.h"
 #include "cli/user_error.h"
+#include "format/liveness.h"
 #include "format/trace_folder.h"
 
 namespace pinscope::cli {
 namespace fs = std::filesystem;
+namespace {
+
+bool is_being_recorded(const fs::path& folder) {
+  const auto has_a_writer = [](const fs::path& stream) {
+    return format::File(stream, O_RDONLY).has_a_writer();
+  };
+  if (std::ranges::any_of(format::stream_paths(folder), has_a_writer)) return true;
+  // A lock does not show from another host, nor on the copy of a trace that is recorded locally.
+  try {
+    const format::Trace trace = format::open_trace(folder);
+    return format::pulse_of(trace).liveness == format::Liveness::running &&
+           std::ranges::any_of(trace.streams, is_running);
+  } catch (const format::TraceError&) {
+    return false;
+  }
+}
+
+bool is_a_run_key(const fs::path& file) {
+  std::string kind;
+  std::ifstream(file) >> kind;
+  return kind == "id" || kind == "slurm" || kind == "mpirun";
+}
+
+// Any file of the user's own stays, and with it its folder.
+void remove_trace(const fs::path& folder) {
+  if (is_being_recorded(folder)) {
+    throw UserError(fmt::format(
+        "{} is still being recorded, so it is left alone; name another folder", folder.string()));
+  }
+  const std::vector<fs::path> streams = format::stream_paths(folder);
+  if (const auto copy = std::ranges::find_if_not(streams, format::has_a_streams_name);
+      copy != streams.end()) {
+    throw UserError(fmt::format(
+        "{} was not named by pinscope, so it is left alone; move it, or name another folder",
+        copy->string()));
+  }
+  if (is_a_run_key(folder / kRunKeyName)) fs::remove(folder / kRunKeyName);
+  for (const fs::path& stream : streams) {
+    fs::remove(format::past_path(stream));
+    fs::remove(stream);
+  }
+  for (const fs::path& part : format::part_paths(folder)) {
+    std::error_code error;
+    if (!format::has_marker(part) && !fs::is_directory(part / kBegunName, error)) continue;
+    for (const fs::directory_entry& claim : fs::directory_iterator(part / kFinishedName, error))
+      rmdir(claim.path().c_str());
+    if (format::has_marker(part)) fs::remove(part / format::kMarkerName, error);
+    for (const fs::path& empty : {part / kFinishedName, part / kBegunName, part})
+      rmdir(empty.c_str());
+  }
+}
+
+}  // namespace
 
 fs::path default_trace_path(const std::vector<std::string>& command) {
   const auto script = std::ranges::find_if(command, [](const std::string& word) {
@@ -59,19 +117,7 @@ void prepare_trace_folder(const fs::path& folder, bool replace) {
                       "to replace it",
                       folder.string()));
     }
-    fs::remove(folder / kRunKeyName);
-    for (const fs::path& stream : format::stream_paths(folder)) {
-      fs::remove(format::past_path(stream));
-      fs::remove(stream);
-    }
-    for (const fs::path& part : format::part_paths(folder)) {
-      // Any file of the user's own stays, and with it the folder.
-      std::error_code error;
-      fs::remove_all(part / kFinishedName, error);
-      fs::remove(part / format::kMarkerName, error);
-      fs::remove(part / kBegunName, error);
-      fs::remove(part, error);
-    }
+    remove_trace(folder);
   } else if (std::any_of(fs::directory_iterator(folder), {}, is_not_the_lock)) {
     throw UserError(
         fmt::format("{} is not a trace and not empty, so it is left alone; name a new "

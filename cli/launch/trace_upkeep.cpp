@@ -18,19 +18,6 @@
 namespace pinscope::cli {
 namespace {
 
-// A process that the job left running may still write to its stream. One in a container has another
-// id here, and only its lock tells.
-bool is_running(const format::StreamIndex& stream) {
-  const format::StreamHeader& header = stream.header();
-  if (header.compacted != 0) return false;
-  std::array<char, sizeof(format::StreamHeader::host)> host = {};
-  gethostname(host.data(), host.size() - 1);
-  const bool is_this_one = header.pid == static_cast<std::uint32_t>(getpid());
-  return stream.host() != host.data() ||
-         (is_this_one ? header.exit_us == 0 : !!read_status(header.pid)) ||
-         format::File(stream.path(), O_RDONLY).has_a_writer();
-}
-
 // Its header and chunks are final only if it is read after its process has ended.
 void compact_as_it_is_now(const format::StreamIndex& seen, format::Compaction how) {
   how.is_running = is_running(seen);
@@ -59,6 +46,19 @@ std::uint64_t compacted_bytes_in(const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+// A process that the job left running may still write to its stream. One in a container has another
+// id here, and only its lock tells.
+bool is_running(const format::StreamIndex& stream) {
+  const format::StreamHeader& header = stream.header();
+  if (header.compacted != 0) return false;
+  std::array<char, sizeof(format::StreamHeader::host)> host = {};
+  gethostname(host.data(), host.size() - 1);
+  const bool is_this_one = header.pid == static_cast<std::uint32_t>(getpid());
+  return stream.host() != host.data() ||
+         (is_this_one ? header.exit_us == 0 : !!read_status(header.pid)) ||
+         format::File(stream.path(), O_RDONLY).has_a_writer();
+}
 
 void compact_streams(const std::filesystem::path& folder) {
   const format::Trace trace = format::open_trace(folder);

@@ -5,10 +5,14 @@
 #include <filesystem>
 #include <thread>
 
+#include "format/stream_index.h"
+
 namespace pinscope::cli {
 
 // Below this, the chunks that threads have open would be most of it.
 inline constexpr std::uint64_t kLeastMaxSize = std::uint64_t{8} << 20;
+
+bool is_running(const format::StreamIndex& stream);
 
 // Those whose processes have ended, on all cores. Throws format::TraceError.
 void compact_streams(const std::filesystem::path& folder);

@@ -142,6 +142,9 @@ void print_memory(Page& page, const ReportView& view, const MemoryReport& memory
   if (!is_minor) {
     print_roles(page, view, memory);
     print_lines(page, view, memory, is_main ? 5 : 2);
+    for (const std::string& sentence :
+         in_words(memory.held_back.value_or(analyzer::HeldBackReport{}), view.report.run))
+      page.paragraph("  ", sentence);
   }
   const std::string outside = memory.outside ? in_words(*memory.outside) : "";
   if (!outside.empty() && (!is_minor || memory.space != Space::device))

@@ -59,8 +59,8 @@ void print_hosts(Page& page, const ReportView& view) {
       text += fmt::format(" of {}", human_bytes(*host.memory_total));
     }
     if (host.peak_shm_used && host.shm_size) {
-      text += fmt::format("; /dev/shm at {} of {}", human_bytes(*host.peak_shm_used),
-                          human_bytes(*host.shm_size));
+      text += fmt::format("; /dev/shm at {} of {} (sampled, with any other jobs' files)",
+                          human_bytes(*host.peak_shm_used), human_bytes(*host.shm_size));
     }
     if (host.last_oom_kills > host.first_oom_kills) {
       text += fmt::format(
@@ -122,6 +122,30 @@ void print_processes(Page& page, const ReportView& view) {
   page.table(rows, "rlrrrrrr");
 }
 
+void print_file_changes(Page& page, const ReportView& view) {
+  const std::vector<analyzer::FileChange>& changes = view.report.file_changes;
+  if (changes.empty()) return;
+  std::vector<Row> rows;
+  for (const analyzer::FileChange& change : changes) {
+    if (rows.size() == view.limit(5)) {
+      rows.push_back({"", {fmt::format("and {} more", changes.size() - rows.size()), Style::dim}});
+      break;
+    }
+    const std::string remark =
+        change.action == format::FileAction::refused ? "too large to copy, so it could only be read"
+        : change.action == format::FileAction::cached ? "kept for later dry runs"
+        : change.files > 1                            ? counted(change.files, "file")
+                                                      : "";
+    rows.push_back({std::string(analyzer::name_of(change.action)),
+                    {short_path(change.path, view.report.run, view.limit(60)), Style::accent},
+                    {remark, Style::dim}});
+  }
+  page.blank_line();
+  page.paragraph({"files  ", Style::bold},
+                 "The job's changes were diverted, and your files are as they were.");
+  page.table(rows, "lll");
+}
+
 void print_caveats(Page& page, const ReportView& view) {
   const std::vector<std::string>& caveats = view.report.run.caveats;
   const std::size_t shown =
@@ -166,6 +190,7 @@ void print_report(Page& page, const ReportView& view) {
   print_hosts(page, view);
   if (view.shows_everything && view.report.run.mode != analyzer::Mode::import)
     print_processes(page, view);
+  print_file_changes(page, view);
   print_caveats(page, view);
   print_findings(page, view);
   print_next_command(page, view);

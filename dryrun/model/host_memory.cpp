@@ -14,10 +14,11 @@ std::optional<HostMemory::Range> HostMemory::find(Address address) const {
 }
 
 void* HostMemory::allocate(const Range& range) {
+  // Shared, as CUDA's pinned memory is, so that a forked worker is never left with a copy of it.
   // Not through libc, where another preloaded library may take a lock of its own.
   void* start =
       reinterpret_cast<void*>(syscall(SYS_mmap, 0L, range.bytes, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L));
+                                      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L));
   if (start == MAP_FAILED) return nullptr;
   ranges_.insert_or_assign(address_of(start), range);
   return start;

@@ -29,7 +29,7 @@ bool wait_for_all(int file, std::vector<SplitChoice>& choices) {
 
 std::optional<std::vector<SplitChoice>> exchange_choices(std::uint64_t meeting, int ranks,
                                                          const SplitChoice& own) {
-  const char* folder = std::getenv("TMPDIR");
+  const char* folder = std::getenv("PINSCOPE_DRY_RUN_MEETINGS");
   const std::string path = std::string(folder == nullptr || *folder == '\0' ? "/tmp" : folder) +
                            "/pinscope-dry-run-" + std::to_string(meeting);
   const int file = open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);

@@ -2,7 +2,6 @@
 
 import pytest
 from dryrun_support import MIB, run_job
-from tiers import slow
 
 CAPACITY = 260 * MIB
 
@@ -36,7 +35,6 @@ def test_without_caching_each_tensor_goes_to_the_driver():
     assert "out of memory" in run.result["out_of_memory"]["message"]
 
 
-@slow
 def test_a_loader_pins_a_block_for_each_slot_and_one_for_the_batch_in_use():
     expected = {"seen": list(range(10)), "pinned": True, "held": (2 * 2 + 1) * 4 * MIB}
     assert run_job("loader.py").result == dict.fromkeys(("fork", "spawn", "forkserver"), expected)

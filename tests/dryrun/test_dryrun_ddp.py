@@ -5,10 +5,8 @@ import sys
 
 from bench import NO_WATCHDOG, free_port
 from dryrun_support import JOBS, run
-from tiers import slow
 
 
-@slow
 def test_each_rank_holds_parameters_gradients_and_a_bucket_on_its_own_gpu(tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     meeting = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]

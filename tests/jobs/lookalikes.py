@@ -195,6 +195,43 @@ def cache_of_another_stream():
             batch(1 << 15)
 
 
+def weights_as_they_load():
+    weights = {layer: torch.ones(4 << 20).cuda() for layer in range(16)}
+
+    def load_shard():
+        return torch.empty(4 << 20, device="cuda")
+
+    return weights, [load_shard() for _ in range(16)]
+
+
+def pinned_memory_rewritten_after_a_fork():
+    pinned = torch.ones(256 << 20, dtype=torch.uint8, pin_memory=True)
+    for _ in torch.utils.data.DataLoader(torch.zeros(8, 2), num_workers=1):
+        pinned.add_(1)
+
+
+def weights_rewritten_after_a_fork():
+    weights = torch.ones(256 << 20, dtype=torch.uint8)
+    for _ in torch.utils.data.DataLoader(torch.zeros(8, 2), num_workers=2):
+        weights.add_(1)
+
+
+def memory_fraction():
+    """What is beyond the fraction is no more free than what a CUDA context holds."""
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction(1 - (700 << 20) / total)
+    sizes = (3 << 20, total - (1000 << 20), 512 << 20)
+    with contextlib.suppress(torch.OutOfMemoryError):
+        return [torch.empty(size, dtype=torch.uint8, device="cuda") for size in sizes]
+
+
+def memory_pool():
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        batch(1 << 17)
+    batch(1 << 17)
+
+
 def pinned_in_version():
     ctypes.PyDLL(None).pinscope_bridge_property(b"torch", sys.argv[2].encode())
     torch.empty(130 << 20, dtype=torch.uint8, pin_memory=True)

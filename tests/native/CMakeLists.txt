@@ -24,4 +24,11 @@ add_library(fake_torch SHARED fake_torch.cpp)
 add_executable(rough_job rough_job.cpp)
 target_link_libraries(rough_job PRIVATE fake_torch Threads::Threads)
 
+if(NOT PINSCOPE_SANITIZE)
+  add_executable(rough_job_with_asan rough_job.cpp)
+  target_compile_options(rough_job_with_asan PRIVATE -fsanitize=address)
+  target_link_options(rough_job_with_asan PRIVATE -fsanitize=address)
+  target_link_libraries(rough_job_with_asan PRIVATE fake_torch Threads::Threads)
+endif()
+
 add_subdirectory(mock_gpu)

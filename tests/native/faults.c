@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,6 +33,14 @@ void* mmap(void* address, size_t bytes, int protection, int flags, int descripto
     return MAP_FAILED;
   }
   return (void*)syscall(SYS_mmap, address, bytes, protection, flags, descriptor, offset);
+}
+
+/* What is under $ON_LUSTRE says that it is. */
+int statfs(const char* path, struct statfs* status) {
+  const int result = (int)syscall(SYS_statfs, path, status);
+  const char* folder = getenv("ON_LUSTRE");
+  if (folder != NULL && strncmp(path, folder, strlen(folder)) == 0) status->f_type = 0x0bd00bd0;
+  return result;
 }
 
 /* NOLINTEND */

@@ -83,6 +83,7 @@ class Bench:
     mode: str = "cpu"
     python: str = sys.executable
     gpu: str = "a100-40gb"
+    keeps_output: bool = False
     runs: list = field(default_factory=list)
 
     @property
@@ -100,6 +101,8 @@ class Bench:
             "run", "-o", trace, "--force", *dry_run, *options, "--", *command,
             env=self._environment(env),
         )  # fmt: skip
+        if self.keeps_output:
+            trace.with_suffix(".log").write_text(done.stdout + done.stderr)
         assert done.returncode == status, done.stderr
         self.runs.append(Traced(done, trace, report_of(trace)))
         return self.runs[-1]

@@ -61,7 +61,9 @@ def gradients(bench):
 def learning(bench):
     log = bench.folder / "log.jsonl"
     log.unlink(missing_ok=True)
-    bench.run(TRAINER, WATER, "train.steps=100", f"train.log={log}", env=with_libtorch())
+    options = ["--allow-write", bench.folder] if bench.mode == "dry-run" else []
+    settings = ("train.steps=100", f"train.log={log}")
+    bench.run(TRAINER, WATER, *settings, options=options, env=with_libtorch())
     losses = [line["loss"] for line in logged(log)]
     if bench.mode == "dry-run":
         assert losses == [None] * 100

@@ -134,3 +134,13 @@ def test_a_mistake_gets_one_line_and_loses_nothing(tmp_path):
         (line,) = train(*settings, status=2, env={"CUDA_VISIBLE_DEVICES": ""}).stderr.splitlines()
         assert message in line
     assert path.read_text() == text
+
+
+def test_a_likely_force_column_that_is_ignored_is_named(tmp_path):
+    path = tmp_path / "set.xyz"
+    ase.io.write(path, labelled_structures()[:2])
+    path.write_text(path.read_text().replace("forces:R:3", "REF_forces:R:3"))
+    settings = (f"data.path={path}", "train.steps=1", "model.cutoff=2")
+    assert "set data.forces_key=REF_forces" in train(*settings).stderr
+    for key in ("REF_forces", "none"):
+        assert "ignored" not in train(*settings, f"data.forces_key={key}").stderr

@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 from bench import ROOT
-from tiers import slow
 from training import (
     Checkpoint,
     first_gradient,
@@ -38,7 +37,6 @@ def test_a_setting_gives_the_plain_gradient(tmp_path, plain_gradient, settings):
     assert worst_difference(first_gradient(tmp_path, *settings.split()), plain_gradient) < 1e-5
 
 
-@slow
 def test_two_ranks_under_torchrun_give_the_plain_gradient(tmp_path, plain_gradient):
     gradient = first_gradient(tmp_path, "ddp.bucket_mb=0.01", launcher=torchrun(2))
     assert worst_difference(gradient, plain_gradient) < 1e-5
@@ -48,7 +46,6 @@ def test_another_seed_gives_another_gradient(tmp_path, plain_gradient):
     assert worst_difference(first_gradient(tmp_path, "train.seed=1"), plain_gradient) > 0.1
 
 
-@slow
 def test_it_learns_what_it_has_not_seen(tmp_path):
     log = tmp_path / "log"
     train(

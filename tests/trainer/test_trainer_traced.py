@@ -3,7 +3,6 @@
 import pytest
 import trainer_checks
 from checks import assert_sound
-from tiers import slow
 from training import TRAINER, WATER, WATER_1536, Checkpoint, train, trainer_command
 
 
@@ -54,7 +53,6 @@ def test_the_large_box_runs_out_of_a_small_card_and_the_report_names_the_layers(
     assert "By module: layers." in " ".join(traced.done.stderr.split())
 
 
-@slow
 def test_offload_and_chunks_lower_the_large_boxs_peak(dry_run):
     plain, offloaded, chunked = (
         trainer_checks.ON_ONE_GPU[name](dry_run)

@@ -39,6 +39,14 @@ TEST(Xyz, OtherSpellingsReadTheSame) {
   }
 }
 
+TEST(Xyz, AnyLineEndingReadsTheSame) {
+  for (const std::string ending : {"\r", "\r\n"}) {
+    std::string text;
+    for (const char c : std::string(kCleanFrame)) text += c == '\n' ? ending : std::string(1, c);
+    EXPECT_EQ(read_back(text + ending), kCleanFrame);
+  }
+}
+
 TEST(Xyz, KeysChooseTheLabels) {
   const std::string head = "1\nProperties=species:S:1:pos:R:3";
   const std::string text = head + ":f:R:3 u=1 U=2 energy=3\nH 0 0 0 7 8 9\n";

@@ -5,6 +5,7 @@
 #include "cli/terminal/page.h"
 #include "cli/typed_values.h"
 #include "cli/user_error.h"
+#include "text/secrets.h"
 
 namespace pinscope::cli {
 namespace {
@@ -30,6 +31,45 @@ TEST(Sizes, AreShownInTheLargestUnitThatFits) {
 TEST(Text, FromAJobCannotControlTheTerminal) {
   EXPECT_EQ(printable("a\x1b[2J\r\xc2\x9b\xff\xc0\x9b"), "a?[2J?????");
   EXPECT_EQ(printable("größe 模型"), "größe 模型");
+}
+
+TEST(Secrets, AreTakenOutOfACommand) {
+  const std::vector<std::pair<std::string, std::string>> words = {
+      {"--api-key=a b&c", "--api-key=REDACTED"},
+      {"wandb.apiKey=abc", "wandb.apiKey=REDACTED"},
+      {"+logger.token=abc", "+logger.token=REDACTED"},
+      {"AWS_SECRET_ACCESS_KEY=a/b", "AWS_SECRET_ACCESS_KEY=REDACTED"},
+      {"PGPASSWORD=1", "PGPASSWORD=REDACTED"},
+      {"--db=postgres://me:p@s/s@host/x", "--db=postgres://me:REDACTED@host/x"},
+      {"https://abc@host/a.git", "https://REDACTED@host/a.git"},
+      {"https://host/a?x=1&X-Amz-Signature=f0&y=2",
+       "https://host/a?x=1&X-Amz-Signature=REDACTED&y=2"},
+      {"HF_TOKEN=abc", "HF_TOKEN=REDACTED"},
+      {"python a.py --hf_token abc --key 'd e' -x",
+       "python a.py --hf_token REDACTED --key 'REDACTED' -x"},
+      {R"({"api_key": "abc", "lr": 1})", R"({"api_key": "REDACTED", "lr": 1})"},
+      {"Authorization: Bearer abc", "Authorization: Bearer REDACTED"},
+      {"hf_" + std::string(34, 'a'), "REDACTED"},
+  };
+  for (const auto& [word, clean] : words)
+    EXPECT_EQ(without_secrets(std::vector{word}), std::vector{clean});
+  const std::vector<std::string> apart = {"--token", "abc", "--use-auth-token", "--lr", "1"};
+  EXPECT_EQ(without_secrets(apart),
+            (std::vector<std::string>{"--token", "REDACTED", "--use-auth-token", "--lr", "1"}));
+}
+
+TEST(Secrets, AreNotAModelsTokensAndKeys) {
+  const std::vector<std::string> command = {"hf_trainer_with_checkpointing.py",
+                                            "--max-tokens=5",
+                                            "--tokenizer",
+                                            "gpt2",
+                                            "--pad_token=<pad>",
+                                            "data.forces_key=REF",
+                                            "http://host:80/a@b",
+                                            "s3://bucket/key"};
+  EXPECT_EQ(without_secrets(command), command);
+  EXPECT_EQ(without_secrets("key = attend(token=x, api_key='a')", true),
+            "key = attend(token=x, api_key='REDACTED')");
 }
 
 TEST(Tables, AlignWideCharactersAndFitTheTerminal) {

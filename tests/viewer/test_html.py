@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import pytest
 import traces
 from bench import pinscope, report_of
-from tiers import slow
 from traces import DEMO
 
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
@@ -104,7 +103,6 @@ def test_the_timeline_has_tooltips_zooms_regroups_and_jumps(browser, tmp_path):
         assert bytes_at_cursor(page, 330) == pinned["peak_allocated_bytes"]
 
 
-@slow
 def test_a_long_trace_with_long_names_fits_and_keeps_its_thin_peak(browser, tmp_path):
     trace = traces.synthetic(tmp_path, 2_000_000, ranks=8, name="<&>" * 600)
     with page_of(browser, tmp_path, trace) as page:

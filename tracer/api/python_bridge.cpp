@@ -122,6 +122,31 @@ PINSCOPE_EXPORTED void pinscope_bridge_collection(const wchar_t* phase, const vo
   }
 }
 
+PINSCOPE_EXPORTED void pinscope_bridge_memory_limit(u32 device, u64 bytes) {
+  record(format::MemoryLimit{device, bytes});
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_private_pool(int begins) {
+  record(format::PrivatePool{begins != 0});
+}
+
+// For a stack that is no longer running, as a traceback has it.
+PINSCOPE_EXPORTED u32 pinscope_bridge_define_frame(u32 caller, const char* function,
+                                                   const char* file, u32 line) {
+  const Recording recording;
+  if (!recording) return 0;
+  Definitions definitions(recording);
+  const format::PythonFrame frame = {.caller = caller,
+                                     .function_name = definitions.name(function),
+                                     .file_name = definitions.name(file),
+                                     .line = line};
+  return definitions.frame(mix(mix(mix('t', caller), frame.file_name), line), frame);
+}
+
+PINSCOPE_EXPORTED void pinscope_bridge_uncaught_error(int cause, u32 stack) {
+  record(format::UncaughtError{static_cast<format::ErrorCause>(cause), stack});
+}
+
 PINSCOPE_EXPORTED void pinscope_bridge_stop() { stop_reading_python_frames(); }
 
 }  // namespace pinscope::tracer

@@ -32,6 +32,7 @@ class Definitions {
   void alias(u64 key, u32 id);
 
   static bool is_full() { return table_.is_full(); }
+  static std::span<std::uint8_t> chunk() { return lane_.chunk(); }
 
   template <class Record>
   void write(const Record& definition) {

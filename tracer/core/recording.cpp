@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "tracer/core/bus_errors.h"
 #include "tracer/core/definitions.h"
 #include "tracer/core/id_table.h"
 #include "tracer/core/symbols.h"
@@ -38,6 +39,7 @@ std::array<char, 4096> g_folder = {};
 pthread_key_t g_thread_exit;
 u32 g_generation = 1;
 u64 g_forked_by = 0;
+pid_t g_pid = 0;
 PINSCOPE_THREAD_LOCAL u64 t_fork_token = 0;
 
 void before_fork() {
@@ -52,6 +54,7 @@ void before_fork() {
 
 void after_fork_in_child() {
   LoaderSection::after_fork_in_child();
+  g_pid = getpid();
   // From a signal handler that interrupted the tracer, which will go on with what it holds.
   if (t_stream.busy) {
     g_stream_state = StreamState::off;
@@ -75,6 +78,7 @@ void close_lane(void* /*unused*/) {
 }
 
 void set_up() {
+  g_pid = getpid();
   // Copied, as the job may clear its environment.
   const char* folder = std::getenv("PINSCOPE_TRACE");
   if (folder == nullptr || std::strlen(folder) >= g_folder.size() ||
@@ -83,6 +87,15 @@ void set_up() {
     return;
   }
   std::memcpy(g_folder.data(), folder, std::strlen(folder));
+}
+
+bool create_stream() {
+  catch_bus_errors();
+  if (g_stream.create(g_folder.data(), format::Writer::tracer, g_forked_by)) return true;
+  // A local folder of the host that `pinscope run` is on does not exist on the others.
+  const char* shared = std::getenv("PINSCOPE_SHARED_TRACE");
+  return errno == ENOENT && shared != nullptr && *shared != '\0' &&
+         g_stream.create(shared, format::Writer::tracer, g_forked_by);
 }
 
 void describe_process() {
@@ -109,14 +122,15 @@ bool is_traced() {
   return g_folder[0] != '\0';
 }
 
+bool is_vfork_child() { return getpid() != g_pid; }
+
 u32 stream_generation() { return g_generation; }
 
 bool Recording::open_stream() {
   StreamState state = g_stream_state;
   if (state == StreamState::unopened &&
       g_stream_state.compare_exchange_strong(state, StreamState::opening)) {
-    const bool opened =
-        is_traced() && g_stream.create(g_folder.data(), format::Writer::tracer, g_forked_by);
+    const bool opened = is_traced() && create_stream();
     if (opened) describe_process();
     g_stream_state = opened ? StreamState::open : StreamState::off;
   }

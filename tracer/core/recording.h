@@ -32,6 +32,8 @@ extern PINSCOPE_THREAD_LOCAL ThreadStream t_stream;
 // Whether this process runs under `pinscope run`. It does not open the stream.
 bool is_traced();
 
+bool is_vfork_child();
+
 // Changes in a forked child, whose stream starts empty. See Once.
 u32 stream_generation();
 

@@ -75,7 +75,6 @@ void load_library(const char* name) {
 
 // Null once it has subscribed, and otherwise why not.
 const char* subscribe(const char* library) {
-  if (cupti_setting_is("off")) return "CUPTI was turned off";
   if (std::getenv("CUDA_INJECTION64_PATH") != nullptr) return kTaken;
   if (!find_callback_functions(library)) load_library(library);
   if (!find_callback_functions(library)) return "no CUPTI for the job's CUDA could be loaded";
@@ -134,6 +133,10 @@ void attach_cupti(const char* runtime_version) {
   Session session = g_session.load(std::memory_order_relaxed);
   if (session > Session::wanted_by_job || t_stream.busy || !is_traced() ||
       !g_session.compare_exchange_strong(session, Session::changing)) {
+    return;
+  }
+  if (!cupti_setting_is("memory") && !cupti_setting_is("activity")) {
+    g_session = Session::over;
     return;
   }
   const int error = errno;

@@ -21,10 +21,13 @@ void* run_pass(Hook hook, void* result, void* engine, const void* roots, const v
     caller = innermost_python_frame(recording);
   }
   const InBackwardPass pass(caller);
-  const AtScopeExit end([] { record(format::BackwardEnd{}); });
+  bool has_raised = true;
+  const AtScopeExit end([&] { record(format::BackwardEnd{has_raised}); });
   using Execute = void* (*)(void*, void*, const void*, const void*, bool, bool, bool, Rest...);
-  return reinterpret_cast<Execute>(next(hook))(result, engine, roots, inputs, keep_graph,
-                                               create_graph, accumulate, rest...);
+  void* gradients = reinterpret_cast<Execute>(next(hook))(result, engine, roots, inputs, keep_graph,
+                                                          create_graph, accumulate, rest...);
+  has_raised = false;
+  return gradients;
 }
 
 void label_gradient(Recording& recording, const void* leaf) {

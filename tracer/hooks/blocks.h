@@ -9,6 +9,7 @@ struct ThreadBlocks {
   format::Use use_of_new_blocks = {};  // while a pack hook runs, or DDP makes its buckets
   Storage last_block;
   bool in_pinned_allocator = false;
+  std::optional<u32> full_device;  // on which CUDA has just refused an allocation
 };
 
 extern PINSCOPE_THREAD_LOCAL ThreadBlocks t_blocks;
@@ -31,6 +32,12 @@ void attach_to_device_allocator();
 
 // Whether a CUDA call from this code address is made for PyTorch's device allocator.
 bool is_for_device_allocator(const void* caller);
+
+// Whether this thread or another is capturing a CUDA graph, during which few calls are allowed.
+bool is_capturing();
+
+// Records the events that the device allocator's function at `caller` has just set for the block.
+void write_awaited_events(Recording& recording, const void* block, const void* caller);
 
 // The CPU's share of reportMemoryUsageToProfiler, where shared-memory mappings show.
 void on_host_memory_report(const void* data, std::int64_t bytes);

@@ -22,6 +22,26 @@ std::atomic<const char*> g_runtime_version = nullptr;
 std::array<Once, 128> g_described;
 std::atomic<u64> g_undescribed = 0;  // a bit for each device
 
+// A function of the runtime that the job last used.
+class RuntimeFunction {
+ public:
+  explicit constexpr RuntimeFunction(const char* name) : name_(name) {}
+
+  template <class... Arguments>
+  bool operator()(Arguments... arguments) {
+    const char* version = g_runtime_version.load(std::memory_order_relaxed);
+    if (version == nullptr) return false;
+    std::atomic<void*>& function = by_version_[std::strstr(version, ".12") != nullptr ? 0 : 1];
+    if (function == nullptr) function = find_next_symbol(name_, version);
+    return function != nullptr &&
+           reinterpret_cast<int (*)(Arguments...)>(function.load())(arguments...) == 0;
+  }
+
+ private:
+  const char* name_;
+  std::array<std::atomic<void*>, 2> by_version_ = {};
+};
+
 std::array<char, 48> uuid_text(const std::array<unsigned char, 16>& uuid) {
   std::array<char, 48> text = {"GPU"};
   char* out = text.data() + 3;
@@ -62,14 +82,29 @@ void describe_one(Recording& recording, int device) {
 }  // namespace
 
 int current_device(Hook hook) {
-  const char* version = version_of(hook);
-  g_runtime_version = version;
-  static constinit std::array<std::atomic<void*>, 2> getters = {};
-  std::atomic<void*>& getter = getters[std::strstr(version, ".12") != nullptr ? 0 : 1];
-  if (getter == nullptr) getter = find_next_symbol("cudaGetDevice", version);
+  static constinit RuntimeFunction get_device("cudaGetDevice");
+  g_runtime_version = version_of(hook);
   int device = 0;
-  if (getter != nullptr) reinterpret_cast<int (*)(int*)>(getter.load())(&device);
+  get_device(&device);
   return device;
+}
+
+std::optional<u64> driver_free_bytes() {
+  static constinit RuntimeFunction get_info("cudaMemGetInfo");
+  u64 free = 0;
+  u64 total = 0;
+  return get_info(&free, &total) ? std::optional(free) : std::nullopt;
+}
+
+std::optional<u64> pool_reserved_bytes(int device) {
+  constexpr int kReservedMemCurrent = 5;
+  static constinit RuntimeFunction get_pool("cudaDeviceGetDefaultMemPool");
+  static constinit RuntimeFunction get_attribute("cudaMemPoolGetAttribute");
+  void* pool = nullptr;
+  u64 bytes = 0;
+  return get_pool(&pool, device) && get_attribute(pool, kReservedMemCurrent, &bytes)
+             ? std::optional(bytes)
+             : std::nullopt;
 }
 
 void describe_gpu_later(u32 device) {

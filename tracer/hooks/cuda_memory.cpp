@@ -25,22 +25,35 @@ int call_recorded(Hook hook, Arguments... arguments) {
   return call_next(hook, arguments...);
 }
 
+constexpr int kOutOfMemory = 2;
+
+// PyTorch's reserved bytes are the size of this pool, as it has no cache of its own then.
+void write_pool_size(Recording& recording, int device) {
+  static constinit std::array<std::atomic<u64>, 128> sizes = {};
+  if (device < 0 || device >= static_cast<int>(sizes.size()) || is_capturing()) return;
+  const std::optional<u64> bytes = pool_reserved_bytes(device);
+  if (bytes && sizes[device].exchange(*bytes, std::memory_order_relaxed) != *bytes)
+    recording.write(format::PoolReserved{static_cast<u32>(device), *bytes});
+}
+
 int record_allocation(Hook hook, const Request& request, int status, void* const* data) {
   if (status == 0) attach_cupti(version_of(hook));
   Recording recording;
   if (!recording) return status;
+  const bool on_host = request.call == CudaCall::host_alloc ||
+                       request.call == CudaCall::malloc_host ||
+                       request.call == CudaCall::host_register;
   if (status != 0) {
+    if (status == kOutOfMemory && !on_host) t_blocks.full_device = current_device(hook);
     const u32 stack = current_stack(recording);
     recording.write(
         format::CudaFailure{request.call, request.bytes, static_cast<u32>(status), stack});
   } else if (request.bytes != 0) {
-    const bool on_host = request.call == CudaCall::host_alloc ||
-                         request.call == CudaCall::malloc_host ||
-                         request.call == CudaCall::host_register;
     const int device = on_host ? 0 : current_device(hook);
     if (!on_host) describe_gpu(recording, device);
     const bool for_pytorch =
         on_host ? t_blocks.in_pinned_allocator : is_for_device_allocator(request.caller);
+    if (for_pytorch && request.call == CudaCall::malloc_async) write_pool_size(recording, device);
     const u32 stack = current_stack(recording);
     recording.write(format::CudaAlloc{request.call, address_of(*data), request.bytes,
                                       static_cast<u32>(device), address_of(request.stream),

@@ -5,6 +5,7 @@
 #include "tracer/core/raw_memory.h"
 #include "tracer/core/recording.h"
 #include "tracer/cupti/session.h"
+#include "tracer/hooks/blocks.h"
 #include "tracer/hooks/hook.h"
 #include "tracer/stacks/current_stack.h"
 
@@ -23,6 +24,7 @@ struct AllocationProperties {
   int location_id;
 };
 constexpr int kLocatedOnDevice = 1;
+constexpr int kDriverOutOfMemory = 2;
 
 template <auto Wrapper>
 std::atomic<void*> g_driver_function = nullptr;
@@ -35,8 +37,12 @@ int call_driver(Arguments... arguments) {
 
 int record_outcome(int status, const VirtualMemory& event) {
   Recording recording;
-  if (recording && status == 0) recording.write(event);
-  if (recording && status != 0) {
+  if (!recording) return status;
+  if (status == 0) {
+    if (event.device) describe_gpu(recording, static_cast<int>(*event.device));
+    recording.write(event);
+  } else if (event.call != CudaCall::mem_create || status == kDriverOutOfMemory) {
+    // PyTorch also makes this call to ask which kinds of handle there are, and expects a refusal.
     const u32 stack = current_stack(recording);
     recording.write(format::CudaFailure{event.call, event.bytes, static_cast<u32>(status), stack});
   }

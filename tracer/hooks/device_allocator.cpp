@@ -3,6 +3,7 @@
 
 #include "tracer/core/symbols.h"
 #include "tracer/hooks/blocks.h"
+#include "tracer/hooks/cuda_devices.h"
 #include "tracer/hooks/hook.h"
 #include "tracer/stacks/current_stack.h"
 
@@ -45,9 +46,26 @@ void write_device_block(Recording& recording, const void* data, u64 requested, u
               requested);
 }
 
+void record_failure(std::int8_t device, u64 bytes) {
+  t_blocks.full_device.reset();
+  Recording recording;
+  if (!recording) return;
+  describe_gpu(recording, device);
+  const u32 stack = current_stack(recording);
+  recording.write(format::OutOfMemory{format::Allocator::device, static_cast<u32>(device), bytes,
+                                      stack, driver_free_bytes(), current_stream(device)});
+}
+
 DataPtr* allocate(DataPtr* result, void* allocator, std::size_t bytes) {
   const ScopedValue request(t_request, u64{bytes});
+  // Only the caching allocator reports a failure. The others just throw.
+  t_blocks.full_device.reset();
+  const AtScopeExit record_unreported_failure([bytes] {
+    if (t_blocks.full_device)
+      record_failure(static_cast<std::int8_t>(*t_blocks.full_device), bytes);
+  });
   g_allocate.load(std::memory_order_relaxed)(result, allocator, bytes);
+  t_blocks.full_device.reset();
   // No report came: caching is off, or the backend is cudaMallocAsync. CUDA's free ends the block.
   if (t_request != 0 && result->data != nullptr && result->device.type == kCudaDevice) {
     if (Recording recording{}) {
@@ -57,10 +75,14 @@ DataPtr* allocate(DataPtr* result, void* allocator, std::size_t bytes) {
   return result;
 }
 
-void on_device_report(const void* data, std::int64_t bytes, u64 reserved, std::int8_t device) {
+void on_device_report(const void* data, std::int64_t bytes, u64 reserved, std::int8_t device,
+                      const void* caller) {
   Recording recording;
   if (!recording || device < 0) return;
-  if (bytes < 0) return recording.write(format::Free{{address_of(data)}});
+  if (bytes < 0) {
+    write_awaited_events(recording, data, caller);
+    return recording.write(format::Free{{address_of(data)}});
+  }
 
   if (g_reserved[device].exchange(reserved, std::memory_order_relaxed) != reserved) {
     recording.write(format::AllocatorReserved{static_cast<u32>(device), reserved});
@@ -99,21 +121,16 @@ bool is_for_device_allocator(const void* caller) {
 
 PINSCOPE_HOOK(void, report_memory_usage)
 (void* data, std::int64_t bytes, std::size_t allocated, std::size_t reserved, Device device) {
-  if (device.type == kCudaDevice) on_device_report(data, bytes, reserved, device.index);
+  if (device.type == kCudaDevice)
+    on_device_report(data, bytes, reserved, device.index, __builtin_return_address(0));
   if (device.type == kCpuDevice) on_host_memory_report(data, bytes);
   PINSCOPE_NEXT(report_memory_usage)(data, bytes, allocated, reserved, device);
 }
 
 PINSCOPE_HOOK(void, report_out_of_memory)
 (std::int64_t bytes, std::size_t allocated, std::size_t reserved, Device device) {
-  if (device.type == kCudaDevice && device.index >= 0) {
-    if (Recording recording{}) {
-      describe_gpu(recording, device.index);
-      const u32 stack = current_stack(recording);
-      recording.write(format::OutOfMemory{format::Allocator::device, static_cast<u32>(device.index),
-                                          static_cast<u64>(bytes), stack});
-    }
-  }
+  if (device.type == kCudaDevice && device.index >= 0)
+    record_failure(device.index, static_cast<u64>(bytes));
   PINSCOPE_NEXT(report_out_of_memory)(bytes, allocated, reserved, device);
 }
 

@@ -19,6 +19,8 @@
 #define PINSCOPE_HOOKS(ROW) \
   /* The process */ \
   ROW(exit_now, "_exit", "") \
+  ROW(set_signal_action, "sigaction", "") \
+  ROW(set_signal_handler, "signal", "") \
   ROW(mmap64, "mmap64", "") \
   ROW(posix_fallocate64, "posix_fallocate64", "") \
   /* PyTorch's allocators */ \
@@ -73,6 +75,11 @@
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpyAsync) \
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpyAsync_ptsz) \
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaMemcpyPeerAsync) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaStreamBeginCapture) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaStreamEndCapture) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaEventRecord) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaEventQuery) \
+  PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaEventSynchronize) \
   /* The way to the driver's cuMem* functions, which nobody calls by name */ \
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDriverEntryPoint) \
   PINSCOPE_CUDA_ROW(ROW, "libcudart", cudaGetDriverEntryPointByVersion) \

@@ -13,6 +13,7 @@ namespace {
 struct Unwinder {
   decltype(&_Unwind_Backtrace) backtrace;
   decltype(&_Unwind_GetIP) instruction;
+  decltype(&_Unwind_FindEnclosingFunction) enclosing_function;
   LoadedObject tracer;
   LoadedObject interpreter;
   std::array<char, 1024> program_path;
@@ -21,6 +22,7 @@ struct Unwinder {
 struct Walk {
   std::array<const void*, 128> calls;
   std::size_t depth = 0;
+  std::size_t most = calls.size();
 };
 
 pthread_once_t g_found = PTHREAD_ONCE_INIT;
@@ -32,6 +34,7 @@ void find_unwinder() {
   if (find_symbol("_Unwind_GetIP", g_unwinder.instruction)) {
     find_symbol("_Unwind_Backtrace", g_unwinder.backtrace);
   }
+  find_symbol("_Unwind_FindEnclosingFunction", g_unwinder.enclosing_function);
   g_unwinder.tracer = object_containing(&g_unwinder);
   g_unwinder.interpreter = object_containing(find_symbol("Py_GetVersion"));
   std::ignore = readlink("/proc/self/exe", g_unwinder.program_path.data(),
@@ -45,7 +48,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
   const auto* call = reinterpret_cast<const void*>(return_address - 1);
   if (return_address == 0 || g_unwinder.interpreter.contains(call)) return _URC_END_OF_STACK;
   if (!g_unwinder.tracer.contains(call)) walk.calls[walk.depth++] = call;
-  return walk.depth < walk.calls.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
+  return walk.depth < walk.most ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 const char* path_of(const LoadedObject& object) {
@@ -88,6 +91,22 @@ const char* innermost_file(bool (*is_wanted)(const char* path)) {
     if (object.path != nullptr && is_wanted(path_of(object))) return path_of(object);
   }
   return nullptr;
+}
+
+const void* function_containing(const void* address) {
+  pthread_once(&g_found, find_unwinder);
+  if (g_unwinder.enclosing_function == nullptr) return nullptr;
+  const LoaderSection section;
+  return g_unwinder.enclosing_function(const_cast<void*>(address));
+}
+
+Callers calling_functions() {
+  Callers callers = {};
+  Walk walk;
+  walk.most = callers.size();
+  walk_stack(walk);
+  for (std::size_t i = 0; i < walk.depth; ++i) callers[i] = function_containing(walk.calls[i]);
+  return callers;
 }
 
 u32 intern_native_stack(Recording& recording, u32 caller) {

@@ -98,6 +98,24 @@ void Dataset::require_labels() const {
   require(labels_.stresses, keys.virial, "data.virial_key");
 }
 
+std::vector<std::string> Dataset::ignored_labels() const {
+  std::vector<std::string> sentences;
+  const auto look_for = [&](std::int64_t count, const std::string& key, std::string_view part,
+                            std::string_view setting) {
+    const auto likely = std::ranges::find_if(numeric_keys_, [&](const std::string& name) {
+      return lower_case(name).find(part) != std::string::npos && lower_case(name) != part;
+    });
+    if (count == 0 && key.empty() && likely != numeric_keys_.end())
+      sentences.push_back(fmt::format("{0} has {1}, which is ignored; to train on it, set {2}={1}",
+                                      name_, *likely, setting));
+  };
+  const LabelKeys& keys = config_.keys;
+  look_for(labels_.atoms_with_forces, keys.forces, "force", "data.forces_key");
+  look_for(labels_.stresses, keys.stress + keys.virial, "stress", "data.stress_key");
+  look_for(labels_.stresses, keys.stress + keys.virial, "virial", "data.virial_key");
+  return sentences;
+}
+
 std::unique_ptr<Source> Dataset::open() const {
   if (path_.empty()) return open_water_boxes(config_.water_boxes, config_.water_molecules);
   std::string start(16, '\0');

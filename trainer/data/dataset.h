@@ -64,6 +64,8 @@ class Dataset {
   // Throws InputError if no structure has a key that the settings name, or an energy though that
   // is not left out.
   void require_labels() const;
+  // A sentence for each label that no structure has, if a key such as REF_forces may be it.
+  std::vector<std::string> ignored_labels() const;
 
  private:
   std::unique_ptr<Source> open() const;

@@ -13,6 +13,16 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
+// As std::getline, for a line that ends in LF, CRLF or CR. Returns its bytes with that ending.
+std::int64_t read_line(std::istream& file, std::string& text) {
+  text.clear();
+  for (char c = 0; file.get(c); text += c) {
+    if (c == '\r' && file.peek() == '\n') return file.ignore().gcount() + std::ssize(text) + 1;
+    if (c == '\r' || c == '\n') return std::ssize(text) + 1;
+  }
+  return std::ssize(text);
+}
+
 class XyzFile : public Source {
  public:
   XyzFile(const std::string& path, std::string name)
@@ -24,10 +34,11 @@ class XyzFile : public Source {
     std::int64_t line = 0;
     std::int64_t offset = 0;
     const auto next_line = [&] {
-      if (!std::getline(lines, text)) return false;
-      ++line;
-      offset += std::ssize(text) + (lines.eof() ? 0 : 1);
-      return true;
+      const std::int64_t bytes = read_line(lines, text);
+      if (lines.bad()) throw InputError("cannot read {}: {}", name_, std::strerror(errno));
+      line += bytes != 0 ? 1 : 0;
+      offset += bytes;
+      return bytes != 0;
     };
     while (next_line()) {
       // Files that were joined have a mark in the middle too.
@@ -48,7 +59,6 @@ class XyzFile : public Source {
       place.bytes = offset - place.key;
       visit(place);
     }
-    if (lines.bad()) throw InputError("cannot read {}: {}", name_, std::strerror(errno));
   }
 
   Record read(Place place) override {

@@ -139,8 +139,9 @@ void read_cell(const std::vector<Pair>& pairs, const Line& line, Structure& stru
 }
 
 std::string_view take_line(std::string_view& rest) {
-  const std::size_t end = std::min(rest.find('\n'), rest.size());
-  return std::exchange(rest, rest.substr(std::min(end + 1, rest.size()))).substr(0, end);
+  const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+  const std::size_t next = end + (rest.substr(end).starts_with("\r\n") ? 2 : 1);
+  return std::exchange(rest, rest.substr(std::min(next, rest.size()))).substr(0, end);
 }
 
 std::string spaced(const std::vector<Vector>& vectors) {

@@ -48,13 +48,13 @@ Start::Start(const Config& config, const Launch& launch)
   has_values = !device.is_cuda() || pinscope_is_dry_run() == 0;
 
   const std::string& path = config.train.checkpoint;
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = dataset.ignored_labels();
   std::error_code ignored;
   if (!path.empty() && !has_values) {
     notes.push_back(fmt::format("dry run: {} is neither read nor written", path));
   } else if (!path.empty() && config.train.resume && std::filesystem::exists(path, ignored)) {
     checkpoint = read_checkpoint(path);
-    notes = check_fit(*checkpoint, config, dataset);
+    std::ranges::move(check_fit(*checkpoint, config, dataset), std::back_inserter(notes));
     elements = checkpoint->elements;
     notes.push_back(fmt::format("going on from step {} of {}{}", checkpoint->position.step, path,
                                 checkpoint->position.step < config.train.steps

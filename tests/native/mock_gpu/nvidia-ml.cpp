@@ -1,5 +1,6 @@
 // Reads $MOCK_GPU_USE, and adds a byte to $MOCK_GPU_READS each time. Another program holds 1 GiB.
 // With $MOCK_OTHER_PIDS it names processes as it does in a container: by the host's numbers.
+// $MOCK_UNSEEN_MIB is memory of the job's that no call shows.
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
@@ -33,6 +34,8 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t, char* uuid, unsigned length) {
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t, nvmlMemory_v2_t* memory) {
   if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   std::ifstream(std::getenv("MOCK_GPU_USE")) >> g_job.pid >> g_job.usedGpuMemory;
+  if (const char* more = std::getenv("MOCK_UNSEEN_MIB"))
+    g_job.usedGpuMemory += std::strtoull(more, nullptr, 10) << 20;
   std::ofstream(std::getenv("MOCK_GPU_READS"), std::ios::app) << '.';
   if (std::getenv("MOCK_OTHER_PIDS") != nullptr) g_job.pid = 1;
   memory->total = 8 * kGiB;

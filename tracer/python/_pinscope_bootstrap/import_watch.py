@@ -1,4 +1,4 @@
-"""Installs the hooks once the job has imported torch. Until then it imports next to nothing."""
+"""Runs a function once the job has imported a module. Until then it imports next to nothing."""
 
 from __future__ import annotations
 
@@ -6,47 +6,62 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
 
-class TorchWatcher:
+class ImportWatcher:
     def __init__(self) -> None:
-        self._searching = False
-        self._is_done = False
+        self.actions: dict[str, Callable[[ModuleType], None]] = {}
+        self._searching: set[str] = set()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "torch" or self._searching or self._is_done:
+        if name not in self.actions or name in self._searching:
             return None
         from importlib.util import find_spec
 
-        self._searching = True
+        self._searching.add(name)
         try:
             spec = find_spec(name)
         finally:
-            self._searching = False
+            self._searching.discard(name)
         if spec is not None and hasattr(spec.loader, "__dict__"):
-            self._follow(spec.loader)
+            self._follow(name, spec.loader)
         return spec
 
-    def _follow(self, loader: Any) -> None:
+    def _follow(self, name: str, loader: Any) -> None:
         execute = loader.exec_module
 
-        def execute_then_install(module: ModuleType) -> None:
+        def execute_then_act(module: ModuleType) -> None:
             vars(loader).pop("exec_module", None)
             execute(module)
-            # It stays on sys.meta_path, which another thread may be going through.
-            self._is_done = True
-            from _pinscope_bootstrap.install import install
+            # The watcher stays on sys.meta_path, which another thread may be going through.
+            if action := self.actions.pop(name, None):
+                action(module)
 
-            install()
+        loader.exec_module = execute_then_act
 
-        loader.exec_module = execute_then_install
+
+_watcher = ImportWatcher()
+
+
+def after_import(name: str, action: Callable[[ModuleType], None]) -> None:
+    if name in sys.modules:
+        return action(sys.modules[name])
+    _watcher.actions[name] = action
+    if _watcher not in sys.meta_path:
+        sys.meta_path.insert(0, _watcher)
+
+
+def _install(_torch: ModuleType) -> None:
+    from _pinscope_bootstrap.install import install
+
+    install()
 
 
 def watch_for_torch() -> None:
-    sys.meta_path.insert(0, TorchWatcher())
+    after_import("torch", _install)

@@ -13,6 +13,8 @@ HOOKS = {
     "queued_shared_memory": "descriptors",
     "collector": "collector",
     "data_parallel": "data_parallel",
+    "allocator_settings": "allocator_settings",
+    "uncaught_error": "uncaught_error",
     "step_limit": "step_limit",
 }
 
@@ -31,12 +33,14 @@ def install() -> None:
     bridge.framework_folder(os.fsencode(os.path.dirname(os.__file__)), False)
     bridge.framework_folder(os.fsencode(os.path.dirname(torch.__file__ or "")), True)
     bridge.framework_folder(os.fsencode(os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")), False)
+    atexit.register(bridge.stop)
     modules = {hook: f"_pinscope_bootstrap.{module}" for hook, module in HOOKS.items()}
     for module in os.environ.get("PINSCOPE_PYTHON_HOOKS", "").split():
         modules[module.rpartition(".")[2]] = module
+    # Last, as it goes through the others' code.
+    modules["compiler"] = "_pinscope_bootstrap.compiler"
     for hook, module in modules.items():
         try:
             import_module(module).install()
         except Exception as error:
             bridge.report_blind(hook, error)
-    atexit.register(bridge.stop)

@@ -16,6 +16,8 @@ def _start() -> None:
         from _pinscope_bootstrap.import_watch import watch_for_torch
 
         watch_for_torch()
+        for name in os.environ.get("PINSCOPE_PYTHON_STARTUP", "").split():
+            __import__(name, fromlist=["install"]).install()
 
     this_module = sys.modules.pop(__name__)
     try:

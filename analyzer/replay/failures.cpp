@@ -1,0 +1,71 @@
+// Requests that failed, and the error that ended a process.
+
+#include <algorithm>
+
+#include "analyzer/replay/handlers.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+std::optional<Bytes> limit_on(const Where& where, std::uint32_t device) {
+  constexpr std::string_view kOption = "per_process_memory_fraction:";
+  if (const auto limit = where.state.limits.find(device); limit != where.state.limits.end())
+    return limit->second;
+  const AccountId account = device_state(where, device).accounts[kWhole];
+  const std::optional<Bytes> capacity =
+      std::ranges::find(where.job().memories, account, &Memory::account)->capacity;
+  for (const auto& [name, value] : where.process().properties) {
+    const std::size_t place = value.find(kOption);
+    if (!capacity || !name.ends_with("ALLOC_CONF") || place == std::string::npos) continue;
+    const double fraction = std::strtod(value.c_str() + place + kOption.size(), nullptr);
+    if (fraction >= 0 && fraction < 1)
+      return static_cast<Bytes>(fraction * static_cast<double>(*capacity));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void apply(const Where& where, const format::MemoryLimit& limit) {
+  where.state.limits[limit.device] = limit.bytes;
+}
+
+void apply(const Where& where, const format::OutOfMemory& failure) {
+  constexpr std::array kSpaces = {Space::device, Space::pinned, Space::cpu, Space::shared};
+  if (index(failure.allocator) >= kSpaces.size()) return;
+  Failure seen = {.space = kSpaces[index(failure.allocator)],
+                  .requested = failure.requested,
+                  .context = context_of(where, failure.stack),
+                  .driver_free = failure.driver_free,
+                  .stream = failure.stream};
+  if (seen.space == Space::device) {
+    seen.device = failure.device;
+    seen.accounts = device_state(where, failure.device).accounts;
+    seen.limit = limit_on(where, failure.device);
+  } else {
+    seen.accounts = host_accounts(where, seen.space);
+  }
+  seen.held = where.ledger()[seen.accounts[kProcess]].now;
+  seen.held.reserved = std::max(seen.held.reserved, seen.held.allocated);
+  seen.moment = moment_of(where, seen.context.phase);
+  where.job().add_failure(seen);
+}
+
+// The exception's frames still hold their tensors, so what is live now is what was live then.
+void apply(const Where& where, const format::UncaughtError& error) {
+  Process& process = where.process();
+  process.uncaught_error = error.cause;
+  if (error.cause != format::ErrorCause::cuda_memory || where.state.devices.empty()) return;
+  // Pinned memory and the allocators without a cache fail with CUDA's own words too.
+  const bool is_known = std::ranges::any_of(where.job().failures, [&](const Failure& each) {
+    return each.moment.process == process.id && each.tick > where.state.last_device_block;
+  });
+  if (is_known) return;
+  const auto fullest = std::ranges::max_element(where.state.devices, {}, [&](const auto& entry) {
+    return where.ledger()[entry.second.accounts[kProcess]].now.reserved;
+  });
+  apply(where, format::OutOfMemory{format::Allocator::device, fullest->first, 0, error.stack});
+  where.job().failures.back().moment.phase = Phase::unknown;
+}
+
+}  // namespace pinscope::analyzer

@@ -1,0 +1,91 @@
+#include "analyzer/report/failures.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "analyzer/model/quantities.h"
+
+namespace pinscope::analyzer {
+namespace {
+
+bool made_a_step_since(const Process& process, const Moment& moment) {
+  const std::optional<StepSign> sign = process.steps.best_sign();
+  // Stored traces count a backward pass that raised, so one that was under way proves nothing.
+  const bool is_in_doubt = sign == StepSign::backward && moment.phase == Phase::backward;
+  return sign && process.steps[*sign] > moment.steps[*sign] + (is_in_doubt ? 1 : 0);
+}
+
+bool took_a_block_since(const Job& job, const Failure& failure) {
+  const auto died_later = [&](const BlockLife& life) { return life.died.tick > failure.tick; };
+  return std::ranges::any_of(
+      job.history.blocks | std::views::reverse | std::views::take_while(died_later),
+      [&](const BlockLife& life) {
+        return life.born > failure.tick && life.accounts == failure.accounts;
+      });
+}
+
+bool is_last_of_its_process(const Job& job, const Failure& failure) {
+  return std::ranges::none_of(job.failures, [&](const Failure& other) {
+    return other.moment.process == failure.moment.process && other.tick > failure.tick;
+  });
+}
+
+}  // namespace
+
+Outcome outcome_of(const Job& job, const Failure& failure) {
+  if (!is_last_of_its_process(job, failure)) return Outcome::recovered;
+  const Process& failed = job[failure.moment.process];
+  // A worker hands its error to the training loop.
+  const Process& process = failed.worker_of ? job[failed.worker_of->owner] : failed;
+  std::optional<std::uint32_t> exit_code = process.exit_code;
+  if (!exit_code && process.exited && job.run.end) exit_code = job.run.end->exit_code;
+
+  if (process.uncaught_error > format::ErrorCause::other && exit_code != 0U)
+    return Outcome::ended_job;
+  if (made_a_step_since(failed, failure.moment)) return Outcome::recovered;
+  // A job that is dying can still make tensors, as when it saves a checkpoint in `finally`.
+  const bool ended_otherwise = exit_code == 0U || process.uncaught_error.has_value();
+  if (ended_otherwise && took_a_block_since(job, failure)) return Outcome::recovered;
+  if (!exit_code) return Outcome::unknown;
+  return exit_code == 0U ? Outcome::gave_up : Outcome::ended_job;
+}
+
+const Failure* principal_failure(const Job& job, std::optional<Space> space) {
+  const Failure* principal = nullptr;
+  Outcome worst = Outcome::recovered;
+  for (const Failure& failure : job.failures) {
+    if (space && failure.space != space) continue;
+    if (const Outcome outcome = outcome_of(job, failure); outcome >= worst) {
+      principal = &failure;
+      worst = outcome;
+    }
+  }
+  return principal;
+}
+
+Bytes room_at(const Job& job, const Failure& failure) {
+  constexpr Bytes kMostRounding = 20 * kMiB;
+  const auto beyond_reserved = [&](Bytes total) {
+    return total - std::min(total, failure.held.reserved);
+  };
+  std::optional<Bytes> free = failure.driver_free;
+  // Nothing else is on a dry run's card.
+  if (!free && is_dry_run(job)) {
+    const Memory& memory =
+        *std::ranges::find(job.memories, failure.accounts[kWhole], &Memory::account);
+    free = beyond_reserved(memory.capacity.value_or(0));
+  }
+  if (failure.limit) return std::min(free.value_or(0), beyond_reserved(*failure.limit));
+  // The driver had enough, so PyTorch kept to a limit that the trace does not have.
+  return free >= failure.requested + kMostRounding ? 0 : free.value_or(0);
+}
+
+std::string_view in_words(Outcome outcome) {
+  constexpr std::array<std::string_view, 4> kWords = {
+      "The job went on: it caught the error and recovered",
+      "The job recovered from the error only to exit, and did no more work",
+      "No work followed in the recording", "The error ended the job"};
+  return kWords[index(outcome)];
+}
+
+}  // namespace pinscope::analyzer
