@@ -27,6 +27,13 @@ std::uint64_t real_files_in(const std::string& path) {
   return files;
 }
 
+bool leads_only_to_downloads(const Overlay& overlay, const Node& node, const std::string& path) {
+  return overlay.is_download(path) ||
+         (!node.children.empty() && std::ranges::all_of(node.children, [&](const auto& child) {
+           return leads_only_to_downloads(overlay, *child.second, path + "/" + child.first);
+         }));
+}
+
 void add_changes(const Overlay& overlay, const Node& node, const std::string& path,
                  std::vector<Change>& changes) {
   if (node.name == "__pycache__" || overlay.is_scratch(path)) return;
@@ -41,7 +48,8 @@ void add_changes(const Overlay& overlay, const Node& node, const std::string& pa
     if (is_real) changes.push_back({FileAction::deleted, path, real_files_in(path)});
   } else if (is_real) {
     changes.push_back({FileAction::changed, path, files});
-  } else if (overlay.is_cached(path) || is_within(node.backing, overlay.folders().kept)) {
+  } else if (leads_only_to_downloads(overlay, node, path) ||
+             is_within(node.backing, overlay.folders().kept)) {
     if (files != 0) changes.push_back({FileAction::cached, path, files});
   } else {
     changes.push_back({FileAction::created, path, files});

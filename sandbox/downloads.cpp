@@ -28,7 +28,7 @@ void show_below(Overlay& overlay, const std::string& folder) {
 void keep_below(const Overlay& overlay, const Node& node, const std::string& path) {
   for (const auto& [name, child] : node.children)
     keep_below(overlay, *child, std::string(path).append("/").append(name));
-  if (!overlay.is_scratch(node.backing) || !overlay.is_cached(path) || status_of(path)) return;
+  if (!overlay.is_scratch(node.backing) || !overlay.is_download(path) || status_of(path)) return;
   const std::optional<Status> status = status_of(node.backing);
   if (!status || (!S_ISREG(status->st_mode) && !S_ISLNK(status->st_mode))) return;
   const fs::path place = overlay.folders().kept + path;
@@ -43,18 +43,13 @@ void keep_below(const Overlay& overlay, const Node& node, const std::string& pat
   fs::remove(copy, error);
 }
 
-}  // namespace
+using Place = std::pair<const char*, const char*>;  // a variable, and a folder below its value
 
-std::vector<std::string> cache_folders() {
+std::vector<std::string> folders_at(std::initializer_list<Place> places) {
   std::vector<std::string> folders;
   std::error_code error;
   const std::string here = fs::current_path(error);
-  for (const auto& [variable, below] : {std::pair{"XDG_CACHE_HOME", ""},
-                                        {"HOME", "/.cache"},
-                                        {"HF_HOME", ""},
-                                        {"HF_HUB_CACHE", ""},
-                                        {"HF_DATASETS_CACHE", ""},
-                                        {"TORCH_HOME", ""}}) {
+  for (const auto& [variable, below] : places) {
     const char* value = std::getenv(variable);
     if (value == nullptr || *value == '\0') continue;
     std::string folder = fs::weakly_canonical(fs::absolute(std::string(value) + below), error);
@@ -63,6 +58,26 @@ std::vector<std::string> cache_folders() {
     if (!error && !is_within(here, folder)) folders.push_back(folder);
   }
   return folders;
+}
+
+}  // namespace
+
+std::vector<std::string> hub_folders() {
+  return folders_at({{"HF_HUB_CACHE", ""},
+                     {"HF_HOME", "/hub"},
+                     {"TORCH_HOME", "/hub"},
+                     {"XDG_CACHE_HOME", "/huggingface/hub"},
+                     {"XDG_CACHE_HOME", "/torch/hub"},
+                     {"HOME", "/.cache/huggingface/hub"},
+                     {"HOME", "/.cache/torch/hub"}});
+}
+
+std::vector<std::string> cache_folders() {
+  return folders_at({{"XDG_CACHE_HOME", ""},
+                     {"HOME", "/.cache"},
+                     {"HF_HOME", ""},
+                     {"HF_DATASETS_CACHE", ""},
+                     {"TORCH_HOME", ""}});
 }
 
 void show_kept_downloads(Overlay& overlay) { show_below(overlay, ""); }

@@ -1,4 +1,4 @@
-// What a dry run adds to a cache folder is kept apart from the real one, for later dry runs alone.
+// What a dry run downloads is kept apart from the real caches, for later dry runs alone.
 // It lies in Folders::kept, under the path that the job gave it.
 #pragma once
 
@@ -7,6 +7,7 @@
 namespace pinscope::sandbox {
 
 // Where the user's environment has PyTorch, Hugging Face and others put their downloads.
+std::vector<std::string> hub_folders();
 std::vector<std::string> cache_folders();
 
 void show_kept_downloads(Overlay& overlay);

@@ -145,13 +145,13 @@ void rename_name(const Call& call) {
 void use_socket_name(const Call& call) {
   Tracee& tracee = call.tracee;
   sockaddr_un address = {};
-  if (!tracee.read(
-          tracee.argument(1), &address,
-          std::min<std::size_t>(static_cast<socklen_t>(tracee.argument(2)), sizeof address)) ||
-      address.sun_family != AF_UNIX || address.sun_path[0] == '\0') {
-    return;
-  }
+  const std::size_t bytes =
+      std::min<std::size_t>(static_cast<socklen_t>(tracee.argument(2)), sizeof address);
+  if (!tracee.read(tracee.argument(1), &address, bytes)) return;
   const bool binds = call.kind.number == SYS_bind;
+  if (!binds && (address.sun_family == AF_INET || address.sun_family == AF_INET6))
+    call.view.overlay.has_used_network = true;
+  if (address.sun_family != AF_UNIX || address.sun_path[0] == '\0') return;
   const std::string path(address.sun_path, strnlen(address.sun_path, sizeof address.sun_path));
   const Resolved file = call.view.resolver.resolve(tracee, AT_FDCWD, path, !binds, Intent::change);
   if (const int error = binds ? check_new(call, file) : file.error)

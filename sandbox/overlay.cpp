@@ -84,10 +84,11 @@ bool Overlay::is_allowed(const std::string& backing) const {
   return !is_scratch(backing) && is_within_any(backing, folders_.allowed);
 }
 
-bool Overlay::is_cached(const std::string& path) const {
+bool Overlay::is_download(const std::string& path) const {
   // The Hugging Face Hub lays out a cache_dir like this, wherever it is.
-  return is_within_any(path, folders_.caches) || path.find("/models--") != std::string::npos ||
-         path.find("/datasets--") != std::string::npos;
+  return is_within_any(path, folders_.hubs) || path.find("/models--") != std::string::npos ||
+         path.find("/datasets--") != std::string::npos ||
+         (has_used_network && is_within_any(path, folders_.caches));
 }
 
 bool Overlay::is_empty(const std::string& folder) const {
@@ -177,7 +178,7 @@ Node& Overlay::node_at(const std::string& path) {
 
 std::string Overlay::new_backing(const std::string& path) {
   const std::string& folder = is_within(path, "/dev/shm") ? folders_.shm_scratch
-                              : is_cached(path)           ? folders_.cache_scratch
+                              : is_download(path)         ? folders_.cache_scratch
                                                           : folders_.scratch;
   // Short, as a socket's path has to be.
   return fmt::format("{}/{}", folder, ++backings_);

@@ -25,8 +25,9 @@ struct Node {
 
 struct Folders {
   std::vector<std::string> allowed;  // where the job's changes are real
-  std::vector<std::string> caches;   // whose new files are kept for later dry runs
-  std::string kept;                  // and where they are kept
+  std::vector<std::string> hubs;     // which hold nothing but downloads
+  std::vector<std::string> caches;   // which may hold what a job computes too
+  std::string kept;                  // where downloads are kept for later dry runs
   // Shared memory has to stay in memory, and a download on the disk that will keep it.
   std::string scratch;
   std::string shm_scratch;
@@ -49,7 +50,7 @@ class Overlay {
   std::string path_of(const std::string& backing) const;
   bool is_scratch(const std::string& backing) const;
   bool is_allowed(const std::string& backing) const;
-  bool is_cached(const std::string& path) const;
+  bool is_download(const std::string& path) const;
   bool is_empty(const std::string& folder) const;
 
   // A backing that the job may create, for a path that does not exist.
@@ -66,6 +67,7 @@ class Overlay {
 
   // Real files that were too large to copy, and that the job has open only for reading.
   std::set<std::string> refused;
+  bool has_used_network = false;
 
  private:
   Node& node_at(const std::string& path);

@@ -114,7 +114,7 @@ void write_changes(const Overlay& overlay, int descriptor) {
 }  // namespace
 
 Sandbox::Sandbox(const std::vector<fs::path>& allowed, const fs::path& store) {
-  folders_ = {.allowed = system_folders(), .caches = cache_folders()};
+  folders_ = {.allowed = system_folders(), .hubs = hub_folders(), .caches = cache_folders()};
   for (const fs::path& path : allowed) folders_.allowed.push_back(fs::canonical(path));
   folders_.kept = fs::weakly_canonical(store / "downloads");
   folders_.scratch = make_scratch(fs::temp_directory_path(), locks_);

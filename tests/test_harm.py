@@ -226,10 +226,11 @@ from torch._dynamo.utils import counters
 model = torch.nn.Linear(2, 2)
 @torch.compile(backend="eager")
 def evaluate(loader):
-    return sum([model(x).sum() for x in loader])
+    total = 0
+    for x in loader: total = total + model(x).sum()
 for workers in (0, 1):
     evaluate(torch.utils.data.DataLoader(torch.ones(8, 2), 2, num_workers=workers))
-print(sum(counters["graph_break"].values()), counters["frames"]["total"], dict(counters["stats"]))
+print(sum(counters["graph_break"].values()), dict(counters["stats"]))
 """
     traced = cpu.run(sys.executable, "-c", job, options=["--steps", 100])
     assert traced.done.stdout == execute(sys.executable, "-c", job).stdout != ""

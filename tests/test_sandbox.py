@@ -85,7 +85,7 @@ def test_the_job_sees_its_changes_and_the_files_stay(dry, work, tmp_path):
     validate(done.report)
     expected = {"model.safetensors": "changed", "checkpoint-1": "deleted", "cache": "created"}
     assert expected.items() <= done.changes.items() and "link" not in done.changes
-    assert "your files are as they were" in done.stderr
+    assert "did not reach your files" in done.stderr
 
 
 def test_ranks_see_each_others_files(dry, work):
@@ -259,7 +259,7 @@ def server():
 
 
 def at_home(folder, url):
-    (folder / "home").mkdir()
+    (folder / "home" / ".cache").mkdir(parents=True)
     names = {"HOME": "", "XDG_CACHE_HOME": ".cache", "HF_HOME": ".cache/huggingface"}
     names |= {"HF_HUB_CACHE": ".cache/huggingface/hub"}
     env = {name: str(folder / "home" / below) for name, below in names.items()}
@@ -280,6 +280,12 @@ print(open(huggingface_hub.hf_hub_download("some/model", "weights.bin", revision
     shutil.rmtree(tmp_path / "home" / ".cache" / "pinscope")
     dry(sys.executable, "-c", job, env=env)
     assert methods.count("GET") == 2
+
+
+def test_what_a_job_computes_into_a_cache_is_not_kept(dry, tmp_path):
+    env = at_home(tmp_path, "")
+    for _ in range(2):
+        dry("sh", "-ec", "mkdir ~/.cache/features; echo 0 > ~/.cache/features/zeros", env=env)
 
 
 PUBLISHERS = {

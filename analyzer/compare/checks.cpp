@@ -86,6 +86,13 @@ CheckResult check_budget(const Summary& summary, const Budget& budget) {
                                   ? budget.space == Space::device
                                   : budget.role && summary.spaces[index(Space::device)].is_used;
     if (is_on_device) fail_if_in_doubt(summary, result);
+    if (is_on_device && !budget.role && result.has_passed &&
+        *result.bytes + summary.unseen_workspaces > budget.bytes) {
+      result.has_passed = false;
+      result.message +=
+          fmt::format(", but on a GPU the workspaces of cuDNN and other libraries may add up to {}",
+                      human_bytes(summary.unseen_workspaces));
+    }
   }
   return result;
 }

@@ -131,6 +131,10 @@ Summary summary_of(const ParsedJson& report) {
        field(verdict, verdict.contains("may_be_low") ? "may_be_low" : "reasons")) {
     if (reason.is_string()) summary.may_be_low.push_back(reason.get<std::string>());
   }
+  for (const ParsedJson& allowance : field(verdict, "allowances")) {
+    if (field(allowance, "is_reserved") == true)
+      summary.unseen_workspaces += count_in(allowance, "most_bytes").value_or(0);
+  }
   for (const ParsedJson& memory : field(report, "memory")) add_memory(memory, folder, summary);
   for (const ParsedJson& loader : field(report, "loaders")) add_queues(loader, summary);
   for (const ParsedJson& host : field(report, "hosts"))

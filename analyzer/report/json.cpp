@@ -163,8 +163,10 @@ static Json json_of(const ActivityReport& activity) {
 }
 
 static Json json_of(const Allowance& allowance) {
-  return {
-      {"for", allowance.what}, {"least_bytes", allowance.least}, {"most_bytes", allowance.most}};
+  return {{"for", allowance.what},
+          {"least_bytes", allowance.least},
+          {"most_bytes", allowance.most},
+          {"is_reserved", allowance.is_reserved}};
 }
 
 static Json json_of(const FileChange& change) {

@@ -271,6 +271,7 @@ struct Allowance {
   std::string what;
   Bytes least = 0;
   Bytes most = 0;
+  bool is_reserved = false;  // by PyTorch's allocator, on a GPU
 };
 
 // Of the GPU with the least room.

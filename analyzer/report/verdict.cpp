@@ -64,9 +64,10 @@ void add_allowances(const Job& job, GpuLoad& load) {
   }
   if (!libraries.empty())
     load.allowances.push_back(
-        {fmt::format("workspaces of {}", fmt::join(libraries, " and ")), 0, 2 * largest});
+        {fmt::format("workspaces of {}", fmt::join(libraries, " and ")), 0, 2 * largest, true});
   for (const auto& [what, bytes] : estimates) {
-    load.allowances.push_back({fmt::format("an error in the estimate of {}", what), 0, bytes});
+    load.allowances.push_back(
+        {fmt::format("an error in the estimate of {}", what), 0, bytes, true});
     load.estimated += bytes;
   }
 }

@@ -31,7 +31,8 @@ PINSCOPE_SAVED(SiteSummary, location, bytes)
 PINSCOPE_SAVED(SpaceSummary, is_used, allocated, reserved, at_peak, most_by_role, by_module, sites,
                largest_unlisted_site, with_full_queues)
 PINSCOPE_SAVED(FindingSummary, id, severity, message, fix, where)
-PINSCOPE_SAVED(Summary, mode, torch_version, why_unfinished, spaces, host_bytes, findings, doubt)
+PINSCOPE_SAVED(Summary, mode, torch_version, why_unfinished, spaces, host_bytes, findings,
+               unseen_workspaces, may_be_low)
 
 namespace timeline {
 

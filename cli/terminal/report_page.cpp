@@ -142,7 +142,7 @@ void print_file_changes(Page& page, const ReportView& view) {
   }
   page.blank_line();
   page.paragraph({"files  ", Style::bold},
-                 "The job's changes were diverted, and your files are as they were.");
+                 "These changes by the job were diverted, and did not reach your files.");
   page.table(rows, "lll");
 }
 
