@@ -141,7 +141,10 @@ void add_check(CLI::App& app, CheckOptions& options) {
   add_repeated(check, "--budget", options.budgets, "SPACE[.ROLE]=SIZE",
                "The most that a space may reserve, or a role hold at its peak; may be repeated");
   check.add_option("--baseline", options.baseline, "An earlier report that peaks may not exceed")
-      ->type_name("REPORT.json");
+      ->type_name("REPORT.json")
+      // As from a variable that is not set, which must not drop the rule.
+      ->check(
+          [](const std::string& path) { return path.empty() ? "the file's name is empty" : ""; });
   check.add_option("--tolerance", options.tolerance, "Growth allowed over it, as 2% or 64MiB")
       ->type_name("AMOUNT");
   add_repeated(check, "--fail-on", options.fail_on, "ID|SEVERITY",

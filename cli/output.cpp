@@ -29,7 +29,7 @@ void append_to_file(const std::string& path, std::string_view text) {
   std::ofstream file(path, std::ios::binary | std::ios::app | std::ios::ate);
   // What is there may end in the middle of a line or a table.
   if (file.tellp() > 0) file << "\n\n";
-  if (!file.write(text.data(), std::ssize(text)).flush())
+  if (!(file << text).flush())
     throw UserError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
 }
 

@@ -522,11 +522,13 @@ enum class ErrorCause : std::uint8_t {
   allocator_memory,  // one of PyTorch's allocators ran out
   cuda_memory,       // CUDA itself, or a library such as cuBLAS or NCCL, ran out
 };
-// The Python exception that ended the process. The cause may lie further down its chain.
+// The Python exception that ended the process, or only the thread that records it. The cause may
+// lie further down its chain.
 struct UncaughtError {
   ErrorCause cause;
   u32 stack;
-  PINSCOPE_RECORD(80, cause, stack)
+  bool ended_only_thread;
+  PINSCOPE_RECORD(80, cause, stack, ended_only_thread)
 };
 
 struct Property {

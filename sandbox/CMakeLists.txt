@@ -6,6 +6,7 @@ add_library(pinscope_sandbox STATIC
   listings.cpp
   name_calls.cpp
   overlay.cpp
+  programs.cpp
   resolver.cpp
   sandbox.cpp
   sparse_writes.cpp

@@ -60,9 +60,13 @@ void get_status(const Call& call) {
   const Node* node = file->error == 0 ? call.view.overlay.find(file->path) : nullptr;
   if (node == nullptr || node->changed.tv_sec == 0) return;
   if (node->changed.tv_sec < status_of(file->backing).value_or(Status{}).st_mtim.tv_sec) return;
-  const std::uint64_t status = call.tracee.argument(call.kind.first.path + 1);
-  call.tracee.when_done([status, changed = node->changed](const Tracee& tracee, long result) {
-    if (result == 0) tracee.write(status + offsetof(Status, st_mtim), &changed, sizeof changed);
+  constexpr std::uint64_t kTimeInStatx = 112;
+  const std::uint64_t time =
+      call.kind.number == SYS_statx
+          ? call.tracee.argument(4) + kTimeInStatx
+          : call.tracee.argument(call.kind.first.path + 1) + offsetof(Status, st_mtim);
+  call.tracee.when_done([time, changed = node->changed](const Tracee& tracee, long result) {
+    if (result == 0) tracee.write(time, &changed, sizeof changed);
     return result;
   });
 }

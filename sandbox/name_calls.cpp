@@ -80,7 +80,11 @@ void create_name(const Call& call) {
   Overlay& overlay = call.view.overlay;
   // A job that empties its output folder with rmtree() and makes it anew still gets the real one.
   const bool is_a_folder = call.kind.number == SYS_mkdir || call.kind.number == SYS_mkdirat;
-  if (is_a_folder && overlay.is_allowed(file->path) && is_folder(status_of(file->path))) {
+  const std::string above = parent_of(file->path);
+  const bool was_moved =
+      overlay.path_of(file->path) != file->path || overlay.backing_of(above) != above;
+  if (is_a_folder && !was_moved && overlay.is_allowed(file->path) &&
+      is_folder(status_of(file->path))) {
     overlay.forget(file->path);
     return call.tracee.answer(0);
   }

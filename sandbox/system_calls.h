@@ -86,6 +86,9 @@ void remove_name(const Call& call);
 void rename_name(const Call& call);
 void use_socket_name(const Call& call);
 
+// programs.cpp
+void start_program(const Call& call);
+
 // listings.cpp
 void list_folder(const Call& call);
 

@@ -93,17 +93,19 @@ void Tracee::set_argument(int place, std::uint64_t value) {
   is_changed_ = true;
 }
 
-void Tracee::pass(int place, std::string_view bytes) {
+std::uint64_t Tracee::push(std::string_view bytes) {
   std::vector<long> words(bytes.size() / sizeof(long) + 1);
   std::memcpy(words.data(), bytes.data(), bytes.size());
   stack_top_ -= words.size() * sizeof(long);
   // Unlike write(), this makes the stack grow if it has to.
-  for (std::size_t i = 0; i < words.size(); ++i) {
+  for (std::size_t i = 0; i < words.size() && !answer_; ++i) {
     if (ptrace(PTRACE_POKEDATA, thread_, stack_top_ + i * sizeof(long), words[i]) != 0)
-      return fail(ENOMEM);
+      fail(ENOMEM);
   }
-  set_argument(place, stack_top_);
+  return stack_top_;
 }
+
+void Tracee::pass(int place, std::string_view bytes) { set_argument(place, push(bytes)); }
 
 void Tracee::pass_path(int place, const std::string& path) { pass(place, c_path(path)); }
 

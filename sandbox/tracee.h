@@ -45,6 +45,8 @@ class Tracee {
 
   void set_call(long number);
   void set_argument(int place, std::uint64_t value);
+  // Copies `bytes` to the thread's stack, for the time of the call, and returns their address.
+  std::uint64_t push(std::string_view bytes);
   // The argument becomes the address of a copy of `bytes`.
   void pass(int place, std::string_view bytes);
   void pass_path(int place, const std::string& path);

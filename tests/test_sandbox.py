@@ -88,6 +88,33 @@ def test_the_job_sees_its_changes_and_the_files_stay(dry, work, tmp_path):
     assert "did not reach your files" in done.stderr
 
 
+SHELL_JOBS = {
+    "a script that was changed": "chmod +x src/run.sh; src/run.sh one 'two three'",
+    "a snapshot of the code": "cp -a src snapshot; snapshot/run.sh; ./snapshot/run.sh one",
+    "an interpreter that the job made": "ln -s /bin/sh shell; src/own.sh one",
+    "the newest folder": "echo new > saved/a/model.pt; ls -t saved",
+    "an allowed folder is renamed": "mv runs/logs runs/old; mkdir runs/logs; ls -R runs",
+    "its parent is renamed": "mv runs old; mkdir -p runs/logs; touch runs/logs/new; ls -R runs old",
+}
+
+
+@pytest.mark.parametrize("name", SHELL_JOBS)
+def test_a_shell_prints_what_it_would_without_pinscope(dry, work, tmp_path, name):
+    prepare = """
+mkdir -p src runs/logs saved/a saved/b; touch runs/logs/first
+touch -d 2020-01-01 saved/a; touch -d 2020-01-02 saved/b
+printf '#!/bin/sh -e\\necho "$0" $# "$@"; cd "$(dirname "$0")"; ls\\n' > src/run.sh
+printf '#!./shell\\necho "$0" "$@"\\n' > src/own.sh; chmod +x src/*
+"""
+    (tmp_path / "real").mkdir()
+    real = execute("sh", "-ec", prepare + SHELL_JOBS[name], cwd=tmp_path / "real")
+    assert real.returncode == 0 and real.stdout, real.stderr
+    execute("sh", "-ec", prepare, cwd=work)
+    before = fingerprint(work)
+    done = dry("sh", "-ec", SHELL_JOBS[name], options=["--allow-write", "runs/logs"])
+    assert (done.stdout, fingerprint(work)) == (real.stdout, before)
+
+
 def test_ranks_see_each_others_files(dry, work):
     job = """
 import os, pathlib, torch.distributed as dist

@@ -37,8 +37,11 @@ inline bool names_a_secret(std::string_view name) {
   const auto is_one_of = [](const std::string& word, std::initializer_list<std::string_view> list) {
     return std::ranges::count(list, word) != 0;
   };
-  const std::string& last = words.back();
+  std::string last = words.back();
   const std::string before = words.size() > 1 ? words[words.size() - 2] : "";
+  if (last == "tokens") return is_one_of(before, {"api", "access", "auth", "hf", "hub"});
+  if (last == "keys" && before.empty()) return false;
+  if (is_one_of(last, {"keys", "secrets", "passwords"})) last.pop_back();
   if (last == "token")
     return !is_one_of(
         before, {"pad", "eos", "bos", "unk", "sep", "cls", "mask", "stop", "start", "end", "max",
@@ -82,6 +85,7 @@ inline std::pair<std::size_t, std::size_t> value_after(std::string_view text, st
   skip("\"']");
   const std::size_t name_end = at;
   skip(" \t");
+  if (text.substr(at).starts_with("\\\n")) skip("\\\n \t");
   const bool is_assigned = at < text.size() && (text[at] == '=' || text[at] == ':');
   if (!is_assigned && (!is_option || at == name_end || text.substr(at).starts_with("--")))
     return {};
@@ -152,7 +156,9 @@ inline std::vector<std::string> without_secrets(const std::vector<std::string>& 
     } else {
       clean.push_back(without_secrets(word));
     }
-    is_a_value = is_named && name_end == word.end() && word.starts_with('-');
+    // yacs takes its options as separate words, such as DB.PASSWORD and its value.
+    is_a_value =
+        is_named && name_end == word.end() && word.find_first_of("-._") != std::string::npos;
   }
   return clean;
 }

@@ -60,6 +60,14 @@ void fail_if_in_doubt(const Summary& summary, CheckResult& result) {
                         summary.may_be_low.begin() + static_cast<std::ptrdiff_t>(shown));
 }
 
+// A job that skips a batch that does not fit has a low peak, however large that batch was.
+void fail_if_it_wanted_more(Bytes refused, CheckResult& result) {
+  if (!result.has_passed || *result.bytes + refused <= *result.limit) return;
+  result.has_passed = false;
+  result.message +=
+      fmt::format(", but the job asked for {} more, and ran out of memory", human_bytes(refused));
+}
+
 CheckResult check_budget(const Summary& summary, const Budget& budget) {
   const std::string space(budget.space ? name_of(*budget.space) : budget.role ? "" : "host");
   CheckResult result = {
@@ -85,6 +93,7 @@ CheckResult check_budget(const Summary& summary, const Budget& budget) {
     const bool is_on_device = budget.space
                                   ? budget.space == Space::device
                                   : budget.role && summary.spaces[index(Space::device)].is_used;
+    if (is_on_device && !budget.role) fail_if_it_wanted_more(summary.refused, result);
     if (is_on_device) fail_if_in_doubt(summary, result);
     if (is_on_device && !budget.role && result.has_passed &&
         *result.bytes + summary.unseen_workspaces > budget.bytes) {
@@ -182,7 +191,11 @@ std::vector<CheckResult> run_checks(const Summary& summary, const Rules& rules) 
       results.push_back(check_growth(space, true, rules));
       if (is_explained) results.back().details.clear();
       if (has_both) {
-        for (CheckResult& result : std::span(results).last(2)) fail_if_in_doubt(summary, result);
+        const Bytes refused = summary.refused > rules.baseline->refused ? summary.refused : 0;
+        for (CheckResult& result : std::span(results).last(2)) {
+          fail_if_it_wanted_more(refused, result);
+          fail_if_in_doubt(summary, result);
+        }
       }
     }
     if (difference.spaces.empty())

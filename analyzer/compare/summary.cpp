@@ -112,6 +112,8 @@ std::optional<std::string> why_unfinished(const ParsedJson& report) {
     if (const auto code = count_in(process, "exit_code");
         code > 0U && text_in(process, "kind") == "main")
       return fmt::format("a training process exited with {}", *code);
+    if (field(process, "has_failed_thread") == true)
+      return "a thread that ran the model died of an exception";
   }
   return std::nullopt;
 }
@@ -134,6 +136,10 @@ Summary summary_of(const ParsedJson& report) {
   for (const ParsedJson& allowance : field(verdict, "allowances")) {
     if (field(allowance, "is_reserved") == true)
       summary.unseen_workspaces += count_in(allowance, "most_bytes").value_or(0);
+  }
+  for (const ParsedJson& failure : field(report, "out_of_memory")) {
+    if (text_in(failure, "space") == name_of(Space::device))
+      summary.refused = std::max(summary.refused, count_in(failure, "requested_bytes").value_or(0));
   }
   for (const ParsedJson& memory : field(report, "memory")) add_memory(memory, folder, summary);
   for (const ParsedJson& loader : field(report, "loaders")) add_queues(loader, summary);

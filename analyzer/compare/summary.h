@@ -42,6 +42,7 @@ struct Summary {
   std::array<SpaceSummary, kSpaceCount> spaces;
   std::optional<Bytes> host_bytes;
   std::vector<FindingSummary> findings;
+  Bytes refused = 0;                    // the largest request for device memory that failed
   Bytes unseen_workspaces = 0;          // the most that a GPU would reserve beyond a dry run
   std::vector<std::string> may_be_low;  // why a dry run's device figures may be
 };

@@ -182,7 +182,8 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
         "The GPU had room beside this process's tensors: other processes or libraries took it, or "
         "a memory fraction is set.");
   }
-  if (held.capacity && failure.requested > *held.capacity) {
+  const bool is_over_the_card = held.capacity && failure.requested > *held.capacity;
+  if (is_over_the_card) {
     finding.evidence.emplace_back(
         "This one tensor is larger than the whole GPU, so freeing others cannot help.");
   }
@@ -206,7 +207,8 @@ std::optional<Finding> find_device_oom(const Case& evidence) {
                      "through a small pinned buffer"
          : failure.requested == 0
              ? "leave more of the GPU free: CUDA and its libraries take memory outside PyTorch"
-             : "make this tensor in parts, or free the largest holders first"});
+         : is_over_the_card ? "make this tensor in parts"
+                            : "make this tensor in parts, or free the largest holders first"});
   }
   return finding;
 }

@@ -54,7 +54,11 @@ void apply(const Where& where, const format::OutOfMemory& failure) {
 // The exception's frames still hold their tensors, so what is live now is what was live then.
 void apply(const Where& where, const format::UncaughtError& error) {
   Process& process = where.process();
-  process.uncaught_error = error.cause;
+  if (!error.ended_only_thread) {
+    process.uncaught_error = error.cause;
+  } else if (where.thread.has_made_steps || error.cause != format::ErrorCause::other) {
+    process.thread_error = error.cause;
+  }
   if (error.cause != format::ErrorCause::cuda_memory || where.state.devices.empty()) return;
   // Pinned memory and the allocators without a cache fail with CUDA's own words too.
   const bool is_known = std::ranges::any_of(where.job().failures, [&](const Failure& each) {

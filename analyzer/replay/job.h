@@ -90,6 +90,8 @@ struct Process {
   bool exited = false;  // by itself, or by exec
   std::optional<std::uint32_t> exit_code;
   std::optional<format::ErrorCause> uncaught_error;
+  // Of a thread that ran the model or ran out of memory, unless training went on without it.
+  std::optional<format::ErrorCause> thread_error;
   bool truncated = false;
   int stop_errno = 0;
   std::map<std::string, std::string> blind_hooks;  // and why

@@ -71,6 +71,8 @@ void apply(const Where& where, const format::ScopeEnd& end) {
 
 void apply(const Where& where, const format::Step& step) {
   where.state.loop_has_begun = true;
+  where.thread.has_made_steps |= !where.thread.is_loading;
+  if (step.source != format::StepSource::model_call) where.process().thread_error.reset();
   if (step.source == format::StepSource::mark) {
     count_steps(where, StepSign::mark, where.process().steps[StepSign::mark] + 1);
   } else if (step.source == format::StepSource::optimizer) {

@@ -59,6 +59,7 @@ struct ThreadState {
   bool runs_nodes = false;
   std::vector<BlockRef> unclaimed_blocks;  // taken since its last node, with no known purpose
 
+  bool has_made_steps = false;
   bool is_collecting = false;
   bool is_loading = false;
   std::uint32_t loading_handle = 0;

@@ -15,13 +15,33 @@ bool made_a_step_since(const Process& process, const Moment& moment) {
   return sign && process.steps[*sign] > moment.steps[*sign] + (is_in_doubt ? 1 : 0);
 }
 
-bool took_a_block_since(const Job& job, const Failure& failure) {
+bool took_a_block_since(const Job& job, const Failure& failure, AccountId account) {
   const auto died_later = [&](const BlockLife& life) { return life.died.tick > failure.tick; };
   return std::ranges::any_of(
       job.history.blocks | std::views::reverse | std::views::take_while(died_later),
       [&](const BlockLife& life) {
-        return life.born > failure.tick && life.accounts == failure.accounts;
+        return life.born > failure.tick && life.accounts[kProcess] == account;
       });
+}
+
+// A job that abandons a step can still make tensors, as when it saves a checkpoint and exits.
+bool worked_since(const Job& job, const Failure& failure) {
+  const Moment& moment = failure.moment;
+  const std::uint64_t calls = moment.steps[StepSign::model_call];
+  const bool was_in_a_step = moment.phase >= Phase::forward && moment.phase <= Phase::optimizer;
+  if (calls != 0 && was_in_a_step && job[moment.process].steps[StepSign::model_call] == calls)
+    return false;
+  return took_a_block_since(job, failure, failure.accounts[kProcess]);
+}
+
+// As when a batch size is tried in a child process.
+bool parent_worked_since(const Job& job, const Failure& failure) {
+  const std::optional<ProcessId> parent = job[failure.moment.process].parent;
+  return parent && job[*parent].steps.best_sign() &&
+         std::ranges::any_of(job[*parent].memories, [&](const MemoryShare& share) {
+           return share.accounts[kWhole] == failure.accounts[kWhole] &&
+                  took_a_block_since(job, failure, share.accounts[kProcess]);
+         });
 }
 
 bool is_last_of_its_process(const Job& job, const Failure& failure) {
@@ -43,11 +63,12 @@ Outcome outcome_of(const Job& job, const Failure& failure) {
   if (process.uncaught_error > format::ErrorCause::other && exit_code != 0U)
     return Outcome::ended_job;
   if (made_a_step_since(failed, failure.moment)) return Outcome::recovered;
-  // A job that is dying can still make tensors, as when it saves a checkpoint in `finally`.
+  if (process.thread_error > format::ErrorCause::other) return Outcome::ended_job;
   const bool ended_otherwise = exit_code == 0U || process.uncaught_error.has_value();
-  if (ended_otherwise && took_a_block_since(job, failure)) return Outcome::recovered;
+  if (ended_otherwise && worked_since(job, failure)) return Outcome::recovered;
   if (!exit_code) return Outcome::unknown;
-  return exit_code == 0U ? Outcome::gave_up : Outcome::ended_job;
+  if (exit_code != 0U) return Outcome::ended_job;
+  return parent_worked_since(job, failure) ? Outcome::recovered : Outcome::gave_up;
 }
 
 const Failure* principal_failure(const Job& job, std::optional<Space> space) {
@@ -83,7 +104,7 @@ Bytes room_at(const Job& job, const Failure& failure) {
 std::string_view in_words(Outcome outcome) {
   constexpr std::array<std::string_view, 4> kWords = {
       "The job went on: it caught the error and recovered",
-      "The job recovered from the error only to exit, and did no more work",
+      "The job caught the error and recovered, but then exited with no more work done",
       "No work followed in the recording", "The error ended the job"};
   return kWords[index(outcome)];
 }

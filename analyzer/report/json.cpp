@@ -311,6 +311,7 @@ static Json json_of(const ProcessReport& process) {
           {"worker", known(process.worker)},
           {"steps", known(process.steps)},
           {"exit_code", known(process.exit_code)},
+          {"has_failed_thread", process.has_failed_thread},
           {"memory", json_of(process.memory)},
           {"usage", json_of(process.usage)},
           {"communicators", json_of(process.communicators)},

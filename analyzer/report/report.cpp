@@ -73,7 +73,8 @@ ProcessReport describe(const Job& job, const Process& process, ProcessKind kind)
                           .traffic = process.traffic,
                           .communicators = communicators_of(job, process),
                           .activity = activity_of(job, process),
-                          .exit_code = process.exit_code};
+                          .exit_code = process.exit_code,
+                          .has_failed_thread = process.thread_error.has_value()};
   if (kind != ProcessKind::other) report.rank = rank_of(job, process);
   if (process.worker_of) report.worker = process.worker_of->worker;
   if (kind == ProcessKind::main && mode_of(job) != Mode::import) {

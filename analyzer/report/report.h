@@ -148,6 +148,7 @@ struct ProcessReport {
   std::vector<CommunicatorReport> communicators;
   std::vector<ActivityReport> activity;
   std::optional<std::uint32_t> exit_code;
+  bool has_failed_thread = false;
 };
 
 struct SlotReport {

@@ -159,6 +159,9 @@ std::vector<std::string> gaps_in(const Job& job, const RunReport& run, bool ran_
   } else if (!ran_out && !run.complete) {
     gaps.emplace_back("the run was cut short, so its peak may lie further on");
   }
+  if (!ran_out && std::ranges::any_of(job.processes,
+                                      [](const Process& p) { return p.thread_error.has_value(); }))
+    gaps.emplace_back("a thread that ran the model failed, so its peak may lie further on");
   if (run.stopped_after == 1U)
     gaps.emplace_back(
         "it was stopped after one step, and an optimizer's state only counts from the second");
@@ -204,9 +207,11 @@ void decide(const Job& job, const GpuLoad& load, const Failure* failure, Verdict
       verdict.summary += ". That is so unless the notes' made-up values misled it";
     return;
   }
-  const std::string figures =
-      fmt::format("{} reserved and up to {} allowed for, of {}", human_bytes(load.peaks.reserved),
-                  human_bytes(load.allowed(&Allowance::most)), human_bytes(load.capacity));
+  const Bytes allowed = load.allowed(&Allowance::most);
+  const std::string figures = fmt::format(
+      "{} reserved{} of {}", human_bytes(load.peaks.reserved),
+      allowed != 0 ? fmt::format(" and up to {} allowed for,", human_bytes(allowed)) : "",
+      human_bytes(load.capacity));
   if (failure != nullptr) {
     verdict.reasons.insert(
         verdict.reasons.begin(),

@@ -53,6 +53,13 @@ TEST(Secrets, AreTakenOutOfACommand) {
   };
   for (const auto& [word, clean] : words)
     EXPECT_EQ(without_secrets(std::vector{word}), std::vector{clean});
+  for (const std::string name :
+       {"DB.PASSWORD", "wandb.api_key", "--api-keys", "--hf-tokens", "--secrets"}) {
+    EXPECT_EQ(without_secrets(std::vector<std::string>{name, "abc"}),
+              (std::vector<std::string>{name, "REDACTED"}));
+  }
+  EXPECT_EQ(without_secrets("train --token \\\n  abc --lr 1"),
+            "train --token \\\n  REDACTED --lr 1");
   const std::vector<std::string> apart = {"--token", "abc", "--use-auth-token", "--lr", "1"};
   EXPECT_EQ(without_secrets(apart),
             (std::vector<std::string>{"--token", "REDACTED", "--use-auth-token", "--lr", "1"}));
@@ -61,6 +68,7 @@ TEST(Secrets, AreTakenOutOfACommand) {
 TEST(Secrets, AreNotAModelsTokensAndKeys) {
   const std::vector<std::string> command = {"hf_trainer_with_checkpointing.py",
                                             "--max-tokens=5",
+                                            "--keys=x,y",
                                             "--tokenizer",
                                             "gpt2",
                                             "--pad_token=<pad>",

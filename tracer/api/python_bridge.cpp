@@ -143,8 +143,9 @@ PINSCOPE_EXPORTED u32 pinscope_bridge_define_frame(u32 caller, const char* funct
   return definitions.frame(mix(mix(mix('t', caller), frame.file_name), line), frame);
 }
 
-PINSCOPE_EXPORTED void pinscope_bridge_uncaught_error(int cause, u32 stack) {
-  record(format::UncaughtError{static_cast<format::ErrorCause>(cause), stack});
+PINSCOPE_EXPORTED void pinscope_bridge_uncaught_error(int cause, u32 stack, int ended_only_thread) {
+  record(
+      format::UncaughtError{static_cast<format::ErrorCause>(cause), stack, ended_only_thread != 0});
 }
 
 PINSCOPE_EXPORTED void pinscope_bridge_stop() { stop_reading_python_frames(); }

@@ -50,7 +50,7 @@ scatter = _function("scatter", None, c_uint32, c_uint64, c_uint64)
 memory_limit = _function("memory_limit", None, c_uint32, c_uint64)
 private_pool = _function("private_pool", None, c_int)
 define_frame = _function("define_frame", c_uint32, c_uint32, c_char_p, c_char_p, c_uint32)
-uncaught_error = _function("uncaught_error", None, c_int, c_uint32)
+uncaught_error = _function("uncaught_error", None, c_int, c_uint32, c_int)
 stop = _function("stop", None)
 
 

@@ -1,8 +1,9 @@
-"""The exception that ended the process, and whether a lack of memory lies behind it."""
+"""The exception that ended the process or a thread, and whether a lack of memory lies behind it."""
 
 import atexit
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 
@@ -47,13 +48,20 @@ def _stack_of(error: BaseException) -> int:
 
 
 @bridge.harmless("uncaught_error")
-def _record() -> None:
-    # Python keeps the exception that it printed here, whoever has replaced sys.excepthook.
-    errors = list(_chain(getattr(sys, "last_value", None)))
-    if errors:
+def _record(last: BaseException | None, ended_only_thread: bool) -> None:
+    errors = list(_chain(last))
+    if errors and not isinstance(last, SystemExit):
         error = next(filter(_cause_of, errors), errors[0])
-        bridge.uncaught_error(_cause_of(error), _stack_of(error))
+        bridge.uncaught_error(_cause_of(error), _stack_of(error), ended_only_thread)
 
 
 def install() -> None:
-    atexit.register(_record)
+    # Python keeps the exception that it printed here, whoever has replaced sys.excepthook.
+    atexit.register(lambda: _record(getattr(sys, "last_value", None), False))
+    print_error = threading.excepthook
+
+    def record_and_print(arguments: threading.ExceptHookArgs) -> None:
+        _record(arguments.exc_value, True)
+        print_error(arguments)
+
+    threading.excepthook = record_and_print
