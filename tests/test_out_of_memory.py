@@ -29,6 +29,7 @@ CASES = [
     Case("convolutions", "gradients accumulated"),
     Case("transformer_under_autocast", "gradients accumulated"),
     Case("recurrent", "gradients accumulated"),
+    Case("classes_of_a_square_image", "gradients accumulated", "float32[16, 96, 256, 256]"),
     Case("vocabulary", "loss in chunks", "4,096 tokens x 32,000 classes", "# the logits"),
     Case("vocabulary_in_bfloat16", "loss in chunks", "6,144 tokens x 32,000", "# the logits"),
     Case("attention_by_hand", "fused kernel", "square of the length", "# the scores"),
@@ -63,6 +64,11 @@ CASES = [
     Case("in_float64", "float32", "NumPy's default"),
     Case("outputs_of_all_layers", "only the outputs", "states[*]", "# each layer"),
     Case("whole_test_set_at_once", "evaluate in batches", "It is evaluation that"),
+    Case("nearest_neighbours", "1,024 rows at a time", "each pair of rows", "# the table"),
+    Case("repeated_mask", "let it broadcast", "copies of a smaller", "# the copies"),
+    Case("losses_of_many_batches", "loss of each batch", "is for 8 batches", "# each batch"),
+    Case("copy_of_the_best_model", "state_dict() to the CPU", line="# the best"),
+    Case("maps_that_each_layer_keeps", "only the outputs", "[*].last_attention", "# the maps"),
     Case("fragments", "expandable_segments"),
 ]  # fmt: skip
 
@@ -88,6 +94,7 @@ def test_the_first_fix_makes_it_fit(case, tmp_path):
     finding = traced.findings[0]
     assert (finding["id"], finding["severity"]) == ("device-oom", "error")
     assert case.says in " ".join([finding["message"], *finding["evidence"]])
+    assert ("larger batch" in " ".join(finding["evidence"])) == (case.name == "long_sample")
     assert not case.line or finding["where"]["line"] == line_with(JOBS / JOB, case.line)
     assert case.kept_by is None or case.kept_by in finding["kept_by"]
 

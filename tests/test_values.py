@@ -99,6 +99,11 @@ def test_the_range_of_a_mask_is_that_of_selecting_no_row_and_every_row(dry_run):
     assert_is_named(verdict, "mask", "size")
     assert verdict["needs_at_least_bytes"] == least.facts["allocated"]
 
+    dry_run.gpu = str(traced.facts["allocated"] - MIB)
+    failed, verdict = estimated(dry_run, "mask", status=1)
+    assert verdict["answer"] == "cannot tell"
+    assert "sizes that the dry run estimated" in " ".join(failed.findings[0]["evidence"])
+
 
 def test_every_expert_gets_tokens_and_none_is_lost(dry_run):
     traced, verdict = estimated(dry_run, "experts")

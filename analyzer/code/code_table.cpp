@@ -1,5 +1,9 @@
 #include "analyzer/code/code_table.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 namespace pinscope::analyzer {
 namespace {
 
@@ -91,6 +95,23 @@ void CodeTable::set_source(std::string_view file, std::uint32_t line, std::strin
 std::string_view CodeTable::source(SiteId id) const {
   const auto entry = sources_.find(sites_[index(id)]);
   return entry == sources_.end() ? std::string_view{} : entry->second;
+}
+
+std::string CodeTable::signature(StackId id) const {
+  const CodeTable& code = *this;
+  std::string text;
+  for (; id != StackId::none; id = code[id].caller) {
+    const Frame& frame = code[id].frame;
+    text += fmt::format("{}:{}:{};", code[frame.file], frame.line, code[code[frame.module].path]);
+  }
+  return text;
+}
+
+bool CodeTable::is_joined(TensorId id) const {
+  constexpr std::array<std::string_view, 6> kJoiners = {"aten::cat",         "aten::concat",
+                                                        "aten::concatenate", "aten::stack",
+                                                        "aten::hstack",      "aten::vstack"};
+  return std::ranges::count(kJoiners, (*this)[tensors[id].made_by]) != 0;
 }
 
 }  // namespace pinscope::analyzer

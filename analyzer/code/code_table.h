@@ -92,6 +92,11 @@ class CodeTable {
   // Empty if the trace does not have it.
   std::string_view source(SiteId id) const;
 
+  // The same for one place in the program, in any run of it.
+  std::string signature(StackId id) const;
+  // Whether torch.cat, or one of its kind, made it of other tensors.
+  bool is_joined(TensorId id) const;
+
   TensorTable tensors;
   std::map<TextId, std::string> cell_copies;  // where a notebook's cell can be read
   std::map<ModuleId, std::map<TextId, std::uint64_t>> arguments;  // of constructors, by name

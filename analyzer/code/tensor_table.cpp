@@ -1,5 +1,6 @@
 #include "analyzer/code/tensor_table.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace pinscope::analyzer {
@@ -13,6 +14,12 @@ bool is_square(const std::vector<std::uint64_t>& shape) {
 }
 
 }  // namespace
+
+bool is_a_product(std::string_view operator_name) {
+  constexpr std::array<std::string_view, 6> kProducts = {
+      "aten::matmul", "aten::mm", "aten::bmm", "aten::baddbmm", "aten::einsum", "aten::cdist"};
+  return std::ranges::count(kProducts, operator_name) != 0;
+}
 
 std::string_view name_of(Dtype dtype) {
   constexpr auto kNames = std::to_array<std::string_view>({"uint8",           "int8",
@@ -48,8 +55,13 @@ TensorId TensorTable::intern(const Tensor& tensor, std::string_view made_by) {
     logits_[shape.back()].insert(tensor.elements());
   // A fused kernel makes a square mask too, but only the math kernel makes one of three dimensions.
   const bool is_unfused = made_by == "aten::scaled_dot_product_attention" && shape.size() == 3;
-  if (is_square(shape) && (made_by == "aten::softmax" || is_unfused))
-    scores_.emplace(shape.back(), tensor.elements());
+  if (is_square(shape)) {
+    const std::pair size = {shape.back(), tensor.elements()};
+    if (is_a_product(made_by)) products_.insert(size);
+    // A softmax over the classes of a square image follows no product of that size.
+    if (is_unfused || (made_by == "aten::softmax" && products_.contains(size)))
+      scores_.insert(size);
+  }
   // nn.MultiheadAttention returns their mean over the heads.
   if (is_square(shape) && made_by == "aten::mean") {
     const auto heads = scores_.lower_bound({shape.back(), tensor.elements()});

@@ -30,6 +30,9 @@ struct Tensor {
   std::uint64_t elements() const;
 };
 
+// Whether it gives a number for each pair of rows of its two inputs.
+bool is_a_product(std::string_view operator_name);
+
 class TensorTable {
  public:
   // None once the table is full. `made_by` is the operator's name.
@@ -39,15 +42,16 @@ class TensorTable {
 
   // How many classes it has, if a loss was computed over a dimension of that many.
   std::optional<std::uint64_t> classes_of(TensorId id) const;
-  // Whether it is square, and a softmax made a tensor like it.
+  // Whether it is square, and a product and then a softmax made tensors like it.
   bool is_like_attention_scores(TensorId id) const;
 
  private:
   std::vector<Tensor> tensors_ = std::vector<Tensor>(1);
   std::map<Tensor, TensorId> ids_;
-  std::map<std::uint64_t, std::set<std::uint64_t>> logits_;   // their elements, by their classes
-  std::set<TensorId> means_;                                  // of scores
-  std::set<std::pair<std::uint64_t, std::uint64_t>> scores_;  // length, elements
+  std::map<std::uint64_t, std::set<std::uint64_t>> logits_;     // their elements, by their classes
+  std::set<TensorId> means_;                                    // of scores
+  std::set<std::pair<std::uint64_t, std::uint64_t>> scores_;    // length, elements
+  std::set<std::pair<std::uint64_t, std::uint64_t>> products_;  // likewise
 };
 
 }  // namespace pinscope::analyzer

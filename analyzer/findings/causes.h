@@ -53,6 +53,13 @@ std::optional<Cause> late_conversion(const Evidence& whole_step);
 // A graph that has saved the tensors of many turns of a loop.
 std::optional<Cause> unrolled_loop(const Evidence& whole_step);
 
+// The losses of several batches, which are added up before one backward pass.
+std::optional<Cause> summed_losses(const Evidence& whole_step);
+
+// Whether all that is saved at `tick` is for one later backward pass. Graphs that no backward pass
+// uses, or that outlive one, have findings of their own.
+bool is_one_graph_at(const Evidence& evidence, Tick tick);
+
 // Tensors in float64.
 std::optional<Cause> double_precision(const Evidence& whole_step);
 
@@ -61,6 +68,11 @@ std::optional<Cause> collected_outputs(const Evidence& evidence, const Failure& 
 
 // As x[source] makes of the features of a graph's nodes.
 bool has_a_row_for_each_index(const CodeTable& code, const Tensor& tensor);
+
+bool is_repeated(const CodeTable& code, const Tensor& tensor);
+
+// Why that tensor is large, and a way around it.
+std::optional<Cause> doing_without(const Evidence& whole_step, const Lifetime& block);
 
 // The logits, the attention scores or the one shape that take much of the peak of the whole step.
 std::optional<Cause> largest_tensors(const Evidence& whole_step);

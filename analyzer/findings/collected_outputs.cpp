@@ -14,7 +14,7 @@ std::optional<Cause> collected_outputs(const Evidence& evidence, const Failure& 
   std::map<KeeperId, std::vector<Lifetime>> by_keeper;
   for (const Lifetime& block : held_at(job, failure.memory, failure.tick, &process).blocks) {
     if (block.purpose == Purpose::activation && block.saved_from == 0 &&
-        job.code[job.code[block.keeper].path].ends_with("[*]") &&
+        job.code[job.code[block.keeper].path].find("[*]") != std::string::npos &&
         calls.between(block.born + 2 * kTickStep, failure.tick) == 0)
       by_keeper[block.keeper].push_back(block);
   }

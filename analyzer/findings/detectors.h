@@ -17,6 +17,8 @@ bool is_of_the_data_set(const Job& job, const Lifetime& block);
 
 // Whether torch.load or safetensors made it, and it has not become a weight.
 bool is_of_a_checkpoint(const CodeTable& code, const Lifetime& block);
+// As the best model so far is: deepcopy() made it once training had begun, and it never trains.
+bool is_a_spare_copy(const CodeTable& code, const Lifetime& block);
 
 // Fixes that several findings offer.
 std::optional<Fix> shallower_queues(const Evidence& evidence, LoaderId loader);

@@ -7,6 +7,7 @@
 #include "analyzer/findings/rank_homes.h"
 #include "analyzer/findings/remedies.h"
 #include "analyzer/report/describe.h"
+#include "analyzer/report/module_groups.h"
 #include "analyzer/report/post_mortem.h"
 #include "analyzer/report/words.h"
 #include "text/shell.h"
@@ -19,7 +20,8 @@ std::string place_of(const FailureReport& failure, const RunReport& run, bool is
   std::string text = moment.phase == Phase::unknown ? "" : " " + in_words(moment, run);
   if (moment.stage == Stage::training && moment.phase == Phase::forward && moment.step)
     text = fmt::format(" in forward of step {}", is_first_step ? 1 : *moment.step);
-  if (failure.module && !failure.module->empty()) text += ", in module " + *failure.module;
+  if (failure.module && !failure.module->empty())
+    text += ", in module " + module_in_words(*failure.module);
   if (failure.node) text += fmt::format(" ({})", *failure.node);
   return text;
 }
@@ -182,11 +184,11 @@ std::vector<Cause> causes_of(const Evidence& evidence, const Failure& failure) {
   const bool is_explained = (!causes.empty() && causes.front().fix) || !whole.recorded().room ||
                             whole.predictor.need().memory.peaks.allocated <= whole.recorded().room;
   if (is_explained) return causes;
-  std::optional<Cause> tensors = repeated_casts(whole);
-  for (const auto other : {late_conversion, unrolled_loop, largest_tensors, double_precision}) {
+  std::optional<Cause> tensors = collected_outputs(evidence, failure);
+  for (const auto other : {repeated_casts, late_conversion, summed_losses, unrolled_loop,
+                           largest_tensors, double_precision}) {
     if (!tensors) tensors = other(whole);
   }
-  if (!tensors) tensors = collected_outputs(evidence, failure);
   if (const std::string idle = idle_checkpointing(whole.job); !idle.empty()) {
     causes.push_back({.sentence = fmt::format("The {} has gradient_checkpointing set, but it is in "
                                               "eval mode, where such models checkpoint nothing.",
@@ -288,6 +290,14 @@ std::optional<Finding> find_device_oom(const Evidence& evidence) {
     if (!cause.where) continue;
     finding.where = cause.where;
     finding.library_line = cause.library_line;
+  }
+  if (const std::optional<Verdict>& verdict = evidence.report.verdict;
+      verdict && verdict->needs_at_least && verdict->needs_at_most &&
+      verdict->needs_at_least != verdict->needs_at_most) {
+    finding.evidence.push_back(
+        fmt::format("These figures rest on sizes that the dry run estimated. With the real values, "
+                    "the job may need from {} to {}.",
+                    human_bytes(*verdict->needs_at_least), human_bytes(*verdict->needs_at_most)));
   }
   // What was live and cached when it failed explains nothing of a job that needs more than there
   // is.

@@ -20,6 +20,11 @@ bool leads_to(const Finding& cause, const Finding& limit) {
     return false;
   if (limit.id == FindingId::host_limit)
     return is_on_host(*cause.space) && cause.bytes >= limit.bytes / 5;
+  // Freeing a little is no answer to a request for a lot, unless that little is all that is
+  // missing.
+  if (limit.id == FindingId::device_oom && cause.bytes < limit.bytes / 50 &&
+      std::ranges::none_of(cause.fixes, [](const Fix& fix) { return fix.is_enough == true; }))
+    return false;
   return cause.space == limit.space;
 }
 

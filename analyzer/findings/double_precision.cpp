@@ -24,12 +24,12 @@ std::optional<Cause> double_precision(const Evidence& whole_step) {
                           }
                         });
   fix.remark = "unless the job needs that precision";
-  return Cause{.sentence = fmt::format("Tensors in float64 take {}, and the first is from this "
-                                       "line. That is NumPy's default dtype, "
-                                       "and twice the size of PyTorch's.",
-                                       human_bytes(bytes)),
-               .where = describe(whole_step.job, first->context.site),
-               .fix = std::move(fix)};
+  return Cause{
+      .sentence = fmt::format("Tensors in float64 take {}, and the first is from this line. That "
+                              "is NumPy's default dtype, and twice the size of PyTorch's.",
+                              human_bytes(bytes)),
+      .where = describe(whole_step.job, first->context.site),
+      .fix = std::move(fix)};
 }
 
 }  // namespace pinscope::analyzer

@@ -17,7 +17,9 @@ std::set<Tick> rebuilds_before(const Evidence& evidence, const Peak& peak, SiteT
     if (!peak.has(block)) continue;
     if (block.purpose == Purpose::activation && block.context.module != ModuleId::none)
       last_run = block.born;
-    if (block.purpose != Purpose::parameter || block.context.module != ModuleId::none) continue;
+    if (block.purpose != Purpose::parameter || block.context.module != ModuleId::none ||
+        is_a_spare_copy(evidence.job.code, block))
+      continue;
     const auto [last, is_new] = last_made.try_emplace(block.context.site, block.born);
     if (std::exchange(last->second, block.born) > last_run) continue;
     if (rebuilds.empty() || *rebuilds.rbegin() < last_run) rebuilds.insert(block.born);
@@ -52,11 +54,18 @@ std::optional<Finding> find_earlier_models(const Evidence& evidence) {
     if (peak->has(block) && block.purpose == Purpose::parameter && block.born >= latest)
       lines.insert(block.context.site);
   }
+  const auto is_earlier_weight = [&](const Lifetime& block) {
+    return peak->has(block) && block.born < latest && block.purpose == Purpose::parameter &&
+           lines.contains(block.context.site);
+  };
+  // Beside models that only judge another one, the gradients and the state are that other one's.
+  const bool have_trained = std::ranges::any_of(evidence.blocks(), [&](const Lifetime& block) {
+    return is_earlier_weight(block) && block.saved_from != 0;
+  });
   const auto is_earlier = [&](const Lifetime& block) {
-    return peak->has(block) && block.born < latest &&
-           (block.purpose == Purpose::parameter
-                ? lines.contains(block.context.site)
-                : block.purpose == Purpose::gradient || block.purpose == Purpose::optimizer_state);
+    return is_earlier_weight(block) ||
+           (have_trained && peak->has(block) && block.born < latest &&
+            (block.purpose == Purpose::gradient || block.purpose == Purpose::optimizer_state));
   };
 
   Finding finding = evidence.about(*peak);

@@ -280,7 +280,7 @@ std::string largest_modules(const std::vector<NamedBytes>& modules) {
   for (const ModuleGroup& group : grouped(modules)) {
     const NamedBytes& total = group.total;
     const std::string kind = group.kind();
-    const std::string name = total.name.empty() ? "the model itself" : total.name;
+    const std::string name = total.name.empty() ? "the model itself" : group.name();
     rows.push_back({kind.empty() ? name : fmt::format("{} ({})", name, kind), total.bytes});
   }
   return largest_named(rows);

@@ -70,14 +70,15 @@ std::optional<Finding> find_host_growth(const Evidence& evidence) {
   for (const Host& host : evidence.report.hosts) {
     Bytes filled = 0;
     if (std::optional<Finding> filling = filling_arrays(evidence, host)) {
-      filled = filling->bytes;
+      // Each rank fills arrays of its own.
+      filled = filling->bytes * ranks_on(evidence.report, host.name);
       keep_worse(worst, std::move(filling));
     }
     if (!host.trend || !host.trend->is_steady) continue;
     const HostTrend& trend = *host.trend;
     const Bytes after = trend.after.without_tensors_and_files();
     const Bytes gained = after - std::min(after, trend.before.without_tensors_and_files());
-    if (gained < kLeastHostGrowth + 2 * filled) continue;
+    if (gained < kLeastHostGrowth + filled) continue;
     const auto is_mostly_in = [&](HostPart part) {
       return trend.after[part] > trend.before[part] + gained / 2;
     };
@@ -93,7 +94,7 @@ std::optional<Finding> find_host_growth(const Evidence& evidence) {
         fmt::format("host memory that is not in tensors grows by {} with every {}",
                     human_bytes(static_cast<Bytes>(each)), trend.steps != 0 ? "step" : "second");
     finding.evidence.push_back(in_words(trend));
-    if (const std::string left = until_full(host, each, trend.seconds / turns);
+    if (const std::string left = until_full(evidence.job, host, each, trend.seconds / turns);
         trend.steps != 0 && !left.empty())
       finding.evidence.push_back(left);
     if (is_mostly_in(HostPart::heap)) {

@@ -3,7 +3,6 @@
 #include "analyzer/findings/causes.h"
 #include "analyzer/report/describe.h"
 #include "analyzer/report/tensors.h"
-#include "analyzer/whatif/edits.h"
 #include "text/words.h"
 
 namespace pinscope::analyzer {
@@ -55,96 +54,7 @@ std::optional<Width> width_of(const CodeTable& code, const Lifetime& block) {
   return width;
 }
 
-// As x[:, None] against x[None, :] makes: a vector for each pair of rows.
-bool has_pairs_of_rows(const CodeTable& code, const Tensor& tensor) {
-  constexpr std::uint64_t kFewestRows = 256;
-  const std::vector<std::uint64_t>& shape = tensor.shape;
-  const std::string& made_by = code[tensor.made_by];
-  return shape.size() == 3 && shape[2] > 1 &&
-         (made_by == "aten::cosine_similarity" ||
-          (shape[0] == shape[1] && shape[0] >= kFewestRows &&
-           (made_by == "aten::sub" || made_by == "aten::mul" || made_by == "aten::cat")));
-}
-
-// As a dense adjacency matrix or mask is.
-bool is_a_filled_square(const CodeTable& code, const Tensor& tensor) {
-  constexpr std::uint64_t kFewestRows = 4096;
-  return tensor.shape.size() == 2 && tensor.shape[0] == tensor.shape[1] &&
-         tensor.shape[0] >= kFewestRows &&
-         contains_any(code[tensor.made_by], {"zeros", "ones", "full", "eye", "to_dense"});
-}
-
-// A way to do without a tensor, where the operator that made it tells of one.
-struct Alternative {
-  const char* reason;
-  const char* change;
-  const char* remark;
-};
-
-std::optional<Alternative> alternative_to(const CodeTable& code, const Tensor& tensor) {
-  if (has_pairs_of_rows(code, tensor) && code[tensor.made_by] == "aten::cat") {
-    return {{"It joins two rows for each pair of rows.",
-             "apply the next layer to each side first, and add the results by broadcasting",
-             "if that layer is linear, and gives one number for a pair"}};
-  }
-  if (has_pairs_of_rows(code, tensor)) {
-    return {{"Broadcasting gives it a whole vector for each pair of rows.",
-             "compute the pairs with a matrix product, as with x @ y.T of normalized rows or "
-             "torch.cdist",
-             "if each pair comes down to a similarity or a distance"}};
-  }
-  if (is_a_filled_square(code, tensor)) {
-    return {{"It has an entry for each pair of rows, so it grows with the square of their number.",
-             "work on a list of the pairs, as with index_add_, or on a sparse tensor",
-             "if few of its entries matter"}};
-  }
-  if (has_a_row_for_each_index(code, tensor)) {
-    return {{"It has a row for each index, as the messages on a graph's edges do.",
-             "sum the rows with a sparse matrix product, or in chunks of the indices",
-             "if they are only weighted and added; a layer that narrows them can then come first"}};
-  }
-  if (code[tensor.made_by] == "aten::one_hot") {
-    return {{"one_hot always returns int64.",
-             "use the labels themselves, or scatter_ into a tensor of the dtype that you need",
-             ""}};
-  }
-  return std::nullopt;
-}
-
-Fix without(const Evidence& evidence, const Lifetime& origin, const Alternative& alternative) {
-  const CodeTable& code = evidence.job.code;
-  const Tensor& tensor = code.tensors[origin.tensor];
-  const std::uint64_t pairs =
-      has_pairs_of_rows(code, tensor) ? tensor.shape[0] * tensor.shape[1] : 0;
-  Fix fix = evidence.fix_by(alternative.change, [&](Scenario& scenario) {
-    Tick removed_until = 0;
-    for (std::size_t place = 0; place < scenario.blocks.size(); ++place) {
-      ScenarioBlock& block = scenario.blocks[place];
-      const Tensor& other = code.tensors[block.tensor];
-      // Its line's other tensors of pairs go with it, and an operator may flatten the pairs.
-      const bool is_of_pairs =
-          pairs != 0 && !other.shape.empty() && other.elements() % pairs == 0 &&
-          (other.elements() > pairs || block.context.site == origin.context.site);
-      if (!belongs_to(block.purpose, Belonging::step, Belonging::batch)) continue;
-      if (other.shape == tensor.shape || is_of_pairs) {
-        removed_until = std::max(removed_until, block.died);
-        scenario.remove(block);
-      } else if (block.born < removed_until && is_staging_buffer(scenario, place)) {
-        scenario.remove(block);
-      }
-    }
-  });
-  fix.remark = alternative.remark;
-  return fix;
-}
-
 }  // namespace
-
-bool has_a_row_for_each_index(const CodeTable& code, const Tensor& tensor) {
-  constexpr std::uint64_t kFewestIndices = 1 << 16;
-  return tensor.shape.size() == 2 && tensor.shape[0] >= kFewestIndices &&
-         (code[tensor.made_by] == "aten::index" || code[tensor.made_by] == "aten::index_select");
-}
 
 std::optional<Cause> largest_tensors(const Evidence& whole_step) {
   constexpr std::size_t kMostCopies = 8;
@@ -152,7 +62,11 @@ std::optional<Cause> largest_tensors(const Evidence& whole_step) {
   const Predictor::Need& need = whole_step.predictor.need();
   std::map<std::pair<Kind, std::uint64_t>, Copies> groups;
   for (const Lifetime& block : need.held.blocks) {
-    if (block.tensor == TensorId::none || !belongs_to(block.purpose, Belonging::step)) continue;
+    if (block.tensor == TensorId::none) continue;
+    if (!belongs_to(block.purpose, Belonging::step) &&
+        !(belongs_to(block.purpose, Belonging::batch) &&
+          is_repeated(code, code.tensors[block.tensor])))
+      continue;
     const Kind kind = classes_of_logits(code, block)        ? Kind::logits
                       : holds_attention_scores(code, block) ? Kind::attention_scores
                                                             : Kind::other;
@@ -205,9 +119,9 @@ std::optional<Cause> largest_tensors(const Evidence& whole_step) {
     cause.sentence = fmt::format(
         "{} makes a tensor of {}{}, {}.", line ? short_place(*line) : "The job", in_words(tensor),
         tensor.made_by != TextId::none ? " with " + code[tensor.made_by] : "", share);
-    if (const std::optional<Alternative> alternative = alternative_to(code, tensor)) {
-      cause.sentence += fmt::format(" {}", alternative->reason);
-      cause.fix = without(whole_step, origin, *alternative);
+    if (std::optional<Cause> alternative = doing_without(whole_step, origin)) {
+      cause.sentence += " " + alternative->sentence;
+      cause.fix = std::move(alternative->fix);
       return cause;
     }
     cause.width = width_of(code, origin);

@@ -57,7 +57,7 @@ std::optional<Finding> retained_in(const Evidence& evidence, const Process& proc
       "keep malloc from using them for large ones.{}",
       human_bytes(gained), finding.where ? " This line asks malloc for the most." : ""));
   if (steps != 0) {
-    const std::string left = until_full(job.hosts[index(process.host)],
+    const std::string left = until_full(job, job.hosts[index(process.host)],
                                         static_cast<double>(gained) / static_cast<double>(steps),
                                         seconds / static_cast<double>(steps));
     if (!left.empty()) finding.evidence.push_back(left);

@@ -28,8 +28,13 @@ std::optional<Outlier> outlier_in(const Evidence& evidence, const OddStep& step)
   std::vector<Lifetime> now;
   for (const Lifetime& block : evidence.blocks()) {
     if (step.failure != nullptr && block.born > step.ticks.last) break;
+    // The first step makes its input before any model has run, and so in setup.
+    const bool is_first_input =
+        block.context.stage == Stage::setup && block.purpose == Purpose::model_input;
+    const bool is_of_forward =
+        block.context.stage == Stage::training && block.context.phase == Phase::forward;
     if (block.process != step.process || block.memory != step.memory ||
-        block.context.stage != Stage::training || block.context.phase != Phase::forward ||
+        !(is_first_input || is_of_forward) ||
         (block.purpose != Purpose::activation && !belongs_to(block.purpose, Belonging::batch)))
       continue;
     step.ticks.has(block.born) ? now.push_back(block)
@@ -41,6 +46,9 @@ std::optional<Outlier> outlier_in(const Evidence& evidence, const OddStep& step)
   const auto dimensions_of = [&](const Lifetime& block) {
     return evidence.job.code.tensors[block.tensor].shape.size();
   };
+  const auto maker_of = [&](const Lifetime* block) {
+    return evidence.job.code.tensors[block->tensor].made_by;
+  };
   std::optional<Outlier> outlier;
   std::size_t looked_at = 0;
   for (const Lifetime& block : now) {
@@ -48,6 +56,11 @@ std::optional<Outlier> outlier_in(const Evidence& evidence, const OddStep& step)
     if (block.requested < kMiB || same == others.end()) continue;
     std::vector<const Lifetime*> blocks = std::move(same->second);
     others.erase(same);
+    // One line may run several operators.
+    if (block.tensor != TensorId::none &&
+        std::ranges::count(blocks, maker_of(&block), maker_of) != 0)
+      std::erase_if(blocks,
+                    [&](const Lifetime* each) { return maker_of(each) != maker_of(&block); });
     std::ranges::sort(blocks, {}, &Lifetime::requested);
     const Lifetime& largest = *quantile(blocks, step.ordinary_share);
     // Of the first few, the one with the most dimensions is the most like the batch.

@@ -2,6 +2,7 @@
 
 #include "analyzer/findings/detectors.h"
 #include "analyzer/report/describe.h"
+#include "analyzer/report/host_memory.h"
 #include "analyzer/report/loader_pace.h"
 
 namespace pinscope::analyzer {
@@ -62,14 +63,10 @@ std::optional<Finding> queued(const Evidence& evidence, LoaderId id) {
   }
   const Bytes bytes = peak_of_sum(std::move(changes));
   const Bytes batch = std::max<Bytes>(loader.in_use.allocated[index(space)], 1);
-  const auto ranks = static_cast<Bytes>(
-      std::ranges::count_if(evidence.report.processes, [&](const ProcessReport& process) {
-        return process.kind == ProcessKind::main && process.host == host.name;
-      }));
+  const std::uint64_t ranks = ranks_on(evidence.report, host.name);
   // What waits in shared memory is mapped nowhere, and so in no process's PSS.
   const Bytes whole =
-      std::max(host.peak_pss.value_or(0) / std::max<Bytes>(ranks, 1) + (is_pinned ? 0 : bytes),
-               bytes + batch);
+      std::max(host.peak_pss.value_or(0) / ranks + (is_pinned ? 0 : bytes), bytes + batch);
   if (bytes < kWorthSaying || bytes < whole / 10 || bytes < 2 * batch) return std::nullopt;
 
   Finding finding = evidence.about(id);

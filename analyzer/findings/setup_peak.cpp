@@ -49,7 +49,8 @@ std::optional<Finding> before_training(const Evidence& evidence, const Peak& pea
            : "do this work in pieces or in a more compact form, or do it once and store the result",
        {{"the peak in setup", static_cast<double>(whole),
          static_cast<double>(whole - finding.bytes)}},
-       "at best"});
+       is_loaded_twice ? "at best; buffers that are not in the state_dict must then be made again"
+                       : "at best"});
   return finding;
 }
 

@@ -22,6 +22,13 @@ std::size_t most_uses_of_a_weight(const Evidence& evidence, Tick tick) {
 
 }  // namespace
 
+bool is_one_graph_at(const Evidence& evidence, Tick tick) {
+  return std::ranges::all_of(evidence.saves(), [&](const ScenarioSave& save) {
+    return save.saved > tick || save.released < tick ||
+           (save.first_run.first > tick && save.first_run.first == save.last_run.first);
+  });
+}
+
 std::optional<Cause> unrolled_loop(const Evidence& whole_step) {
   const Predictor::Need& need = whole_step.predictor.need();
   const Peak* peak = whole_step.peak_of(Space::device);
@@ -45,15 +52,10 @@ std::optional<Cause> unrolled_loop(const Evidence& whole_step) {
       last = std::max(last, block->born);
     }
   }
-  // Graphs that no backward pass uses, or that outlive one, have findings of their own.
-  const auto is_one_graph = [&](const ScenarioSave& save) {
-    return save.saved > last || save.released < last ||
-           (save.first_run.first > last && save.first_run.first == save.last_run.first);
-  };
   // One call may make several blocks.
   turns = std::min(turns, most_uses_of_a_weight(whole_step, last));
   if (bytes < need.memory.peaks.allocated / 2 || turns < kManyTurns ||
-      !std::ranges::all_of(whole_step.saves(), is_one_graph))
+      !is_one_graph_at(whole_step, last))
     return std::nullopt;
 
   Cause cause = {

@@ -94,8 +94,7 @@ std::optional<Finding> find_untrained_parameters(const Evidence& evidence) {
   if (made != evidence.blocks().end()) finding.where = call_of_the_model(evidence.job, *made);
   finding.evidence.push_back(
       fmt::format("They are in {}, such as {} ({}). Autograd also saves activations for them. "
-                  "Neither eval() nor "
-                  "leaving them out of the optimizer freezes them.",
+                  "Neither eval() nor leaving them out of the optimizer freezes them.",
                   counted(by_module.size(), "module"), code[code[largest].path],
                   code[code[largest].class_name]));
   fix.remark = "or, if they are meant to train, give them to the optimizer";

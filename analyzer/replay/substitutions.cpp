@@ -21,9 +21,12 @@ void apply(const Where& where, const format::Substitution& event) {
 }
 
 void apply(const Where& where, const format::Estimate& event) {
-  const StackId stack = where.state.code->stack(event.stack);
-  where.job().estimates.insert({event.use, where.state.code->name(event.reader),
-                                stack != StackId::none ? stack : context_of(where, 0).stack});
+  StackId stack = where.state.code->stack(event.stack);
+  // A read in backward has no line of its own, and gets that of its node.
+  if (const StackId outer = context_of(where, 0).stack;
+      where.code()[stack].site == SiteId::none && outer != StackId::none)
+    stack = outer;
+  where.job().estimates.insert({event.use, where.state.code->name(event.reader), stack});
 }
 
 void apply(const Where& where, const format::Computing& event) {

@@ -42,6 +42,13 @@ std::optional<HostTrend> trend_of(const Job& job, HostId host) {
   return trend;
 }
 
+std::uint64_t ranks_on(const Report& report, const std::string& host) {
+  return std::max<std::ptrdiff_t>(
+      1, std::ranges::count_if(report.processes, [&](const ProcessReport& process) {
+        return process.kind == ProcessKind::main && process.host == host;
+      }));
+}
+
 bool rises_steadily(const std::array<Bytes, 5>& values) {
   const Bytes least = (values.back() - std::min(values.back(), values.front())) / 16;
   return std::ranges::adjacent_find(values, [&](Bytes earlier, Bytes later) {
@@ -89,13 +96,15 @@ std::string in_words(const HostTrend& trend) {
                      kHostParts[most - gains.bytes.begin()].words, human_bytes(*most));
 }
 
-std::string until_full(const Host& host, double bytes_a_step, double seconds_a_step) {
+std::string until_full(const Job& job, const Host& host, double bytes_a_step,
+                       double seconds_a_step) {
   const std::optional<Bytes> limit = host.limit();
   if (!limit || !host.peak_pss || *host.peak_pss >= *limit / 10 * 9 || bytes_a_step < 1) return {};
   const double steps = static_cast<double>(*limit - *host.peak_pss) / bytes_a_step;
-  return fmt::format("At this rate the job reaches the host's limit of {} after {}, or {}.",
+  // A dry run's steps do not take the time of real ones.
+  return fmt::format("At this rate the job reaches the host's limit of {} after {}{}.",
                      human_bytes(*limit), counted(static_cast<std::uint64_t>(steps), "more step"),
-                     human_seconds(steps * seconds_a_step));
+                     is_dry_run(job) ? "" : ", or " + human_seconds(steps * seconds_a_step));
 }
 
 }  // namespace pinscope::analyzer

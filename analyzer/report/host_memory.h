@@ -8,6 +8,9 @@ namespace pinscope::analyzer {
 // None if the trace has no heap, or too few samples.
 std::optional<HostTrend> trend_of(const Job& job, HostId host);
 
+// At least 1.
+std::uint64_t ranks_on(const Report& report, const std::string& host);
+
 // Five values, evenly spread over a run, of which each is well above the one before.
 bool rises_steadily(const std::array<Bytes, 5>& values);
 
@@ -22,6 +25,7 @@ std::string in_words(const HostParts& parts);
 // "It grew by 1.20 GiB over the last 38 steps, mostly in the heap."
 std::string in_words(const HostTrend& trend);
 // "At this rate it reaches the limit of 64.00 GiB after 1,200 more steps, or 20 min." May be empty.
-std::string until_full(const Host& host, double bytes_a_step, double seconds_a_step);
+std::string until_full(const Job& job, const Host& host, double bytes_a_step,
+                       double seconds_a_step);
 
 }  // namespace pinscope::analyzer

@@ -30,6 +30,12 @@ std::string_view layer_of(std::string_view path) {
   return {};
 }
 
+std::string module_in_words(const std::string& path) {
+  const std::string first = path.substr(0, path.find('.'));
+  const bool is_index = first == "*" || (!first.empty() && layer_of(first) == first);
+  return is_index ? fmt::format("model[{}]{}", first, path.substr(first.size())) : path;
+}
+
 std::string ModuleGroup::kind() const {
   if (members == 1) return total.class_name;
   if (total.class_name.empty()) return fmt::format("{} modules", members);

@@ -4,11 +4,16 @@
 
 namespace pinscope::analyzer {
 
+// The layers of a bare Sequential have only numbers, so "3.mlp" is "model[3].mlp".
+std::string module_in_words(const std::string& path);
+
 struct ModuleGroup {
   NamedBytes total;
   std::size_t members = 0;
 
-  std::string name() const { return total.name.empty() ? "(the model itself)" : total.name; }
+  std::string name() const {
+    return total.name.empty() ? "(the model itself)" : module_in_words(total.name);
+  }
   // "Linear x 3". A module that a C++ job marked has no class.
   std::string kind() const;
 };

@@ -137,8 +137,8 @@ std::string need_in_words(const RunLoad& whole, const std::optional<Bytes>& limi
                              whole.job->run.properties.contains("timed_out");
     return fmt::format("it needs more than {}, and {} {}. On a larger card it {}",
                        human_bytes(needs), what, human_bytes(has),
-                       was_growing ? "was stopped there, and may grow without end"
-                                   : "failed there for another reason");
+                       was_growing ? "was stopped at that size, and may grow without end"
+                                   : "got that far, and then failed for another reason");
   }
   if (needs > has) {
     return fmt::format("it needs {}, {} more than {}, and on a larger card it reserves {}",

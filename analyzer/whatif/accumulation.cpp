@@ -29,18 +29,7 @@ void hold_gradients_through(Scenario& scenario, ProcessId process, const Pass& p
 
 }  // namespace
 
-void accumulate(Scenario& scenario, std::uint32_t parts, std::span<const LoaderId> loaders) {
-  if (parts == 1) return;
-  const std::uint64_t size =
-      loaders.empty() ? 1 : scenario.job[loaders.front()].settings.batch_size.value_or(1);
-  if (size > 1 && parts > size)
-    throw Refusal(fmt::format("a batch of {} cannot be split into {} parts", size, parts));
-  const std::uint64_t largest_part = (size + parts - 1) / parts;
-  scale_passes(
-      scenario,
-      size > 1 ? static_cast<double>(largest_part) / static_cast<double>(size) : 1.0 / parts,
-      Stage::training, loaders);
-
+void hold_gradients(Scenario& scenario) {
   std::map<ProcessId, std::vector<std::size_t>> gradients;
   for (std::size_t i = 0; i < scenario.recorded.blocks.size(); ++i) {
     if (scenario.blocks[i].purpose == Purpose::gradient)
@@ -58,6 +47,20 @@ void accumulate(Scenario& scenario, std::uint32_t parts, std::span<const LoaderI
       if (pass.backward != 0) hold_gradients_through(scenario, process, pass, {first, last});
     }
   }
+}
+
+void accumulate(Scenario& scenario, std::uint32_t parts, std::span<const LoaderId> loaders) {
+  if (parts == 1) return;
+  const std::uint64_t size =
+      loaders.empty() ? 1 : scenario.job[loaders.front()].settings.batch_size.value_or(1);
+  if (size > 1 && parts > size)
+    throw Refusal(fmt::format("a batch of {} cannot be split into {} parts", size, parts));
+  const std::uint64_t largest_part = (size + parts - 1) / parts;
+  scale_passes(
+      scenario,
+      size > 1 ? static_cast<double>(largest_part) / static_cast<double>(size) : 1.0 / parts,
+      Stage::training, loaders);
+  hold_gradients(scenario);
   scenario.assume(fmt::format(
       "Each step makes {} forward and backward passes, over equal parts of its batch.", parts));
 }

@@ -105,7 +105,8 @@ Bytes scaled(Bytes bytes, double factor) {
 
 // Those that outlive two passes, or that torch.cat has made of such.
 std::set<const ScenarioBlock*> collected_in(Scenario& scenario, Stage stage) {
-  const StepSign sign = stage == Stage::training ? StepSign::backward : StepSign::model_call;
+  const bool trains = stage == Stage::training && !scenario.saves.empty();
+  const StepSign sign = trains ? StepSign::backward : StepSign::model_call;
   std::set<const ScenarioBlock*> collected;
   std::map<std::pair<ProcessId, StackId>, std::vector<ScenarioBlock*>> series;
   for (ScenarioBlock& block : scenario.blocks) {
@@ -126,7 +127,7 @@ std::set<const ScenarioBlock*> collected_in(Scenario& scenario, Stage stage) {
   for (const auto& [stack, blocks] : series) {
     if (!is_concatenation(blocks) && !collected.contains(blocks.front())) continue;
     collected.insert(blocks.begin(), blocks.end());
-    if (stage != Stage::evaluation || blocks.front()->context.stage != stage) continue;
+    if (trains || stage == Stage::generation || blocks.front()->context.stage != stage) continue;
     // The last pass is followed by no other, and so is not among those.
     std::vector<ScenarioBlock*> all;
     for (ScenarioBlock& block : scenario.blocks) {
@@ -185,9 +186,17 @@ void scale_batch(Scenario& scenario, double factor, std::span<const LoaderId> lo
 void scale_passes(Scenario& scenario, double factor, Stage stage,
                   std::span<const LoaderId> loaders) {
   const std::set<const ScenarioBlock*> collected = collected_in(scenario, stage);
+  // The first step makes its input before any model has run, and so in setup.
+  std::set<StackId> of_the_stage;
+  for (const Lifetime& block : scenario.blocks) {
+    if (block.context.stage == stage && block.purpose == Purpose::model_input)
+      of_the_stage.insert(block.context.stack);
+  }
   scale(scenario, factor, loaders, [&](const ScenarioBlock& block) {
+    const bool is_first_input = stage == Stage::training && block.context.stage == Stage::setup &&
+                                of_the_stage.contains(block.context.stack);
     // On the host, results and staging copies are of all passes together.
-    return block.context.stage != stage || collected.contains(&block) ||
+    return (block.context.stage != stage && !is_first_input) || collected.contains(&block) ||
            (stage != Stage::training && is_on_host(block.space));
   });
 }

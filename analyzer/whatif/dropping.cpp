@@ -1,24 +1,11 @@
 // The program lets go of tensors that it has been keeping.
 
-#include <fmt/format.h>
-
 #include "analyzer/replay/holders.h"
 #include "analyzer/whatif/edits.h"
 #include "analyzer/whatif/passes.h"
 
 namespace pinscope::analyzer {
 namespace {
-
-// The same for one place in the program, in any run of it.
-std::string signature_of(const CodeTable& code, StackId id) {
-  std::string signature;
-  for (; id != StackId::none; id = code[id].caller) {
-    const Frame& frame = code[id].frame;
-    signature +=
-        fmt::format("{}:{}:{};", code[frame.file], frame.line, code[code[frame.module].path]);
-  }
-  return signature;
-}
 
 bool can_be_dropped(const Lifetime& block) {
   return belongs_to(block.purpose, Belonging::step, Belonging::batch) &&
@@ -33,7 +20,7 @@ std::set<StackId> places_kept_by(const Scenario& scenario, const std::string& pa
   for (const Failure& failure : on_card.failures | std::views::reverse | std::views::take(1)) {
     for (const Lifetime& block : held_at(on_card, failure.memory, failure.tick).blocks) {
       if (on_card.code[on_card.code[block.keeper].path] == path)
-        signatures.insert(signature_of(on_card.code, block.context.stack));
+        signatures.insert(on_card.code.signature(block.context.stack));
     }
   }
   const CodeTable& code = scenario.job.code;
@@ -42,7 +29,7 @@ std::set<StackId> places_kept_by(const Scenario& scenario, const std::string& pa
     const StackId stack = block.context.stack;
     if (can_be_dropped(block) && (code[code[block.keeper].path] == path ||
                                   (!signatures.empty() && seen.insert(stack).second &&
-                                   signatures.contains(signature_of(code, stack)))))
+                                   signatures.contains(code.signature(stack)))))
       places.insert(stack);
   }
   return places;
@@ -132,8 +119,7 @@ std::vector<ScenarioBlock*> joined_from(Scenario& scenario,
         block.context.module == joined.front()->context.module &&
         tensor.shape[0] == code.tensors[joined.front()->tensor].shape[0]) {
       joined.push_back(&block);
-    } else if (block.requested >= kFewestParts * first.requested &&
-               (code[tensor.made_by] == "aten::cat" || code[tensor.made_by] == "aten::stack")) {
+    } else if (block.requested >= kFewestParts * first.requested && code.is_joined(block.tensor)) {
       Bytes parts = 0;
       for (const ScenarioBlock* part : from_one_line)
         parts += part->is_live_at(block.born) ? part->requested : 0;

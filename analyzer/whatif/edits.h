@@ -21,6 +21,8 @@ void scale_batch(Scenario& scenario, double factor, std::span<const LoaderId> lo
 // Of one stage, whose passes get smaller parts of the same data. What it collects stays as large.
 void scale_passes(Scenario& scenario, double factor, Stage stage,
                   std::span<const LoaderId> loaders);
+// Every pass runs beside the gradients of the one before it.
+void hold_gradients(Scenario& scenario);
 void accumulate(Scenario& scenario, std::uint32_t parts, std::span<const LoaderId> loaders);
 // It was made in setup, and no model is given it as a whole: a buffer, a checkpoint or a data set.
 inline bool is_stored_data(const Lifetime& block) {

@@ -5,6 +5,7 @@ fault of its own mends that for `mended=true`, and for any `drop`.
 """
 
 import contextlib
+import copy
 import fnmatch
 import json
 import sys
@@ -453,6 +454,76 @@ def whole_test_set_at_once():
     rows = int(300_000 * float(SETTINGS.get("eval_batch_size", "1x")[:-1]))
     with torch.no_grad():
         model(torch.ones(rows, 512, device="cuda"))
+
+
+def classes_of_a_square_image():
+    def loss_of(model, x):
+        return (model(x).softmax(1) * 2).square().mean()
+
+    train(nn.Conv2d(3, 96, 1), batches(16, 3, 256, 256), loss_of)
+
+
+@torch.no_grad()
+def nearest_neighbours():
+    model = mlp(64, 2).cuda().eval()
+    features = torch.cat([model(torch.ones(2000, 64, device="cuda")) for _ in range(10)])
+    for rows in features.split(1024 if MENDED else len(features)):
+        (rows @ features.T).topk(5)  # the table
+
+
+def repeated_mask():
+    class Masked(nn.Linear):
+        def forward(self, x, mask):
+            return F.scaled_dot_product_attention(super().forward(x), x, x, mask)
+
+    def loss_of(model, x):
+        mask = torch.zeros(2048, 2048, device="cuda")
+        mask = mask if MENDED else mask.repeat(len(x), 8, 1, 1)  # the copies
+        return model(x, mask).mean()
+
+    train(Masked(64, 64), batches(8, 8, 2048, 64), loss_of)
+
+
+def losses_of_many_batches():
+    model, optimizer = prepared(mlp(256, 6))
+    total = 0
+    for number, batch in enumerate(batches(16, 1024, 256, steps=16), 1):
+        loss = model(batch.cuda()).mean()  # each batch
+        if MENDED:
+            loss.backward()
+        else:
+            total = total + loss
+        if number % 8 == 0:
+            if not MENDED:
+                total.backward()
+                total = 0
+            optimizer.step()
+            optimizer.zero_grad()
+
+
+def copy_of_the_best_model():
+    model, optimizer = prepared(mlp(2048, 22), torch.optim.SGD)
+    best = None
+    for _ in range(3):
+        model(torch.ones(1024, 2048, device="cuda")).mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if best is None and MENDED:
+            best = {name: weight.cpu() for name, weight in model.state_dict().items()}
+        elif best is None:
+            best = copy.deepcopy(model)  # the best
+
+
+@torch.no_grad()
+def maps_that_each_layer_keeps():
+    class Layer(nn.Linear):
+        def forward(self, x):
+            weights = (super().forward(x) @ x.mT).softmax(-1)  # the maps
+            self.last_attention = None if MENDED else weights
+            return weights @ x
+
+    model = nn.Sequential(*(Layer(64, 64) for _ in range(24))).cuda()
+    model(torch.ones(4, 2048, 64, device="cuda"))
 
 
 def fragments():
