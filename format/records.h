@@ -855,6 +855,14 @@ struct SourceLine {
   Text text;
   PINSCOPE_RECORD(102, file, line, text)
 };
+// A line that puts something into a container on a keeper's path. Its text is a SourceLine.
+struct Insertion {
+  Text file;
+  u32 line;
+  Text container;
+  Text functions;  // that it lies in, each with a dot after it
+  PINSCOPE_RECORD(124, file, line, container, functions)
+};
 // Kind 104 is in stored traces, and is skipped.
 // A notebook's cell, whose text is in no file of that name. The launcher reads it from `copy`.
 struct Cell {
@@ -914,6 +922,6 @@ using EventRecords = RecordList<
     Compilation, FetchLine, FetchCores, KeptView, ScalarRead, SlowCollection>;
 using DefinitionRecords =
     RecordList<Name, PythonFrame, NativeFrame, Module, ModulePath, FrameworkFolder, Symbol,
-               SourceLine, Cell, CompiledLine, ModuleArgument, ModuleTraining>;
+               SourceLine, Cell, CompiledLine, ModuleArgument, ModuleTraining, Insertion>;
 
 }  // namespace pinscope::format

@@ -27,7 +27,7 @@ def test_the_need_is_the_peak_on_a_card_that_is_large_enough(dry_run, tmp_path):
     assert full["peak_allocated_bytes"] == truth["allocated"]
     assert full["at_peak"]["optimizer_state"] == 2 * WEIGHTS
     excess = truth["allocated"] / (1024 * MIB) - 1
-    assert f"{excess:.2f} GiB more than the card has" in verdict["summary"]
+    assert f"{excess:.2f} GiB more than the card has room for" in verdict["summary"]
     assert "on a larger card" in traced.done.stderr
     # The job's own output, and its files, are those of one run.
     assert traced.done.stderr.count("Traceback") == 1 and traced.done.stdout == ""

@@ -8,6 +8,15 @@ from predictions import fullest
 
 # The first finding, what its first fix says, and its line, unless that is the marked one.
 ANSWERS = {
+    "class_token": ("device-oom", "clone()", "return self.head("),
+    "deep_prefetch": ("pinned-rounding", "prefetch_factor=1", None),
+    "dense_negative_mask": ("setup-peak", "list of the pairs", "mask.nonzero()"),
+    "float_replay": ("float-images", "uint8", None),
+    "kept_coordinates": ("fd-limit", "clone()", "in DataLoader("),
+    "long_utterance": ("device-oom", "5200 is at most 1600", None),
+    "private_hooks": ("device-oom", "empty or reset", "x = x + block(x)"),
+    "resume_on_gpu": ("device-oom", "map_location", None),
+    "stale_attributes": ("device-oom", "delete that attribute", None),
     "cached_method": ("device-oom", "lru_cache", "layers = ["),
     "cam_hooks": ("steady-growth", "handle.remove()", "self.activations.append("),
     "collect_each_step": ("slow-collections", "gc.collect()", None),
@@ -30,6 +39,19 @@ ANSWERS = {
     "video_frame_views": ("prefetch-memory", "clone()", "return torch.full("),
 }
 
+# Their marked line keeps the memory, and another line made it.
+NAMED_IN_THE_EVIDENCE = {
+    "cached_method",
+    "cam_hooks",
+    "dense_negative_mask",
+    "kept_coordinates",
+    "kept_targets",
+    "private_hooks",
+}
+
+# No size depends on the first one's values, and the second one's queues are full by then.
+SHORTCUTS = {"cached_method": ["--compute-time", 0], "deep_prefetch": ["--steps", 25]}
+
 
 def run(name, folder, *arguments, status=0):
     path = ROOT / "tests" / "trial" / f"{name}.py"
@@ -37,7 +59,8 @@ def run(name, folder, *arguments, status=0):
     bench = Bench(folder, "dry-run" if card else "cpu", gpu=card and card[1], protects_files=False)
     # Collections are quick where PyTorch's own objects are kept from the collector.
     env = {"PYTHONPATH": str(folder)} if name == "collect_each_step" else None
-    return path, bench.run(bench.python, path, *arguments, status=status, env=env).report
+    command = [bench.python, path, *arguments]
+    return path, bench.run(*command, options=SHORTCUTS.get(name, ()), status=status, env=env).report
 
 
 @pytest.mark.parametrize("name", ANSWERS)
@@ -48,10 +71,24 @@ def test_the_report_has_the_cause_its_line_and_a_fix(name, tmp_path):
     finding = findings[expected]
     assert finding["where"]["line"] == line_with(path, line or "# cause")
     assert advice in finding["fixes"][0]["change"]
+    if name in NAMED_IN_THE_EVIDENCE:
+        evidence = str([each["evidence"] for each in findings.values()])
+        assert f"{path.name}:{line_with(path, '# cause')} " in evidence
 
-    if name in ("frozen_denoiser_eval", "graph_attention_pairs"):
+    if name == "private_hooks":
+        # As many tokens are kept in smaller batches.
+        assert not any("split" in fix["change"] for fix in finding["fixes"])
+        assert "every call of the model" in findings["steady-growth"]["message"]
+    elif name == "stale_attributes":
+        # Six models have had four calls each, and the seventh fails before its calls count.
+        assert report["run"]["steps"] == 6 * 4
+    elif name == "kept_coordinates":
+        (strategy,) = [fix for fix in finding["fixes"] if "file_system" in fix["change"]]
+        assert strategy["effects"][0]["after"] < 32
+    elif name in ("frozen_denoiser_eval", "graph_attention_pairs", "resume_on_gpu"):
         fixed = fullest(run(name, tmp_path, "--fix")[1], "device", "allocated")
         assert finding["fixes"][0]["effects"][0]["after"] == pytest.approx(fixed, rel=0.1)
+        assert finding["fixes"][0]["is_enough"]
     elif name == "dqn_stacked_frames":
         # 16 stacks of 16 x 4 x 84 x 84 floats, until the buffer has 1,400.
         rate = re.search(r"grows by ([\d.]+) MiB", findings["steady-growth"]["message"])

@@ -10,7 +10,7 @@ namespace pinscope::analyzer {
 // source lines, while the files that they come from are at hand and unchanged.
 void annotate(const format::Trace& trace, format::StreamFile& launcher_stream);
 
-// From the files as they are now, the text of each line that has none.
+// From the files as they are now, the text of each line that has none, and the insertions.
 void read_sources(CodeTable& code);
 
 }  // namespace pinscope::analyzer

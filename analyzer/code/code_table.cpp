@@ -92,8 +92,8 @@ void CodeTable::set_source(std::string_view file, std::uint32_t line, std::strin
   sources_[{intern(file), line}] = text;
 }
 
-std::string_view CodeTable::source(SiteId id) const {
-  const auto entry = sources_.find(sites_[index(id)]);
+std::string_view CodeTable::source(const Site& site) const {
+  const auto entry = sources_.find(site);
   return entry == sources_.end() ? std::string_view{} : entry->second;
 }
 

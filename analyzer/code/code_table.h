@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,6 +33,14 @@ struct Keeper {
   bool through_graph = false;      // it leads to another tensor, whose graph has saved this one
   std::uint16_t per_mille_in_views = 0;  // if it leads only to small views of the block
   auto operator<=>(const Keeper&) const = default;
+};
+
+// A line that puts something into a container on such a path.
+struct Insertion {
+  Site site;
+  std::string container;
+  std::string functions;  // that it lies in, each with a dot after it
+  auto operator<=>(const Insertion&) const = default;
 };
 
 struct Frame {
@@ -90,7 +99,8 @@ class CodeTable {
 
   void set_source(std::string_view file, std::uint32_t line, std::string_view text);
   // Empty if the trace does not have it.
-  std::string_view source(SiteId id) const;
+  std::string_view source(SiteId id) const { return source(sites_[index(id)]); }
+  std::string_view source(const Site& site) const;
 
   // The same for one place in the program, in any run of it.
   std::string signature(StackId id) const;
@@ -98,6 +108,7 @@ class CodeTable {
   bool is_joined(TensorId id) const;
 
   TensorTable tensors;
+  std::set<Insertion> insertions;
   std::map<TextId, std::string> cell_copies;  // where a notebook's cell can be read
   std::map<ModuleId, std::map<TextId, std::uint64_t>> arguments;  // of constructors, by name
   std::map<ModuleId, format::Training> training;                  // of those that are not trained

@@ -88,6 +88,11 @@ StreamCode CodeLoader::load(const format::StreamIndex& stream) {
             {std::string(symbol.function), std::string(symbol.file), symbol.line});
       },
       [&](const format::SourceLine& line) { code_.set_source(line.file, line.line, line.text); },
+      [&](const format::Insertion& line) {
+        code_.insertions.insert({{code_.intern(line.file), line.line},
+                                 std::string(line.container),
+                                 std::string(line.functions)});
+      },
       [&](const format::ModuleArgument& argument) {
         if (argument.module < definitions.modules.size())
           definitions.modules[argument.module].arguments[code_.intern(argument.name)] =

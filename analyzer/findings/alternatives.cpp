@@ -22,9 +22,7 @@ bool has_pairs_of_rows(const CodeTable& code, const Tensor& tensor) {
 
 // As a dense adjacency matrix or mask is.
 bool is_a_filled_square(const CodeTable& code, const Tensor& tensor) {
-  constexpr std::uint64_t kFewestRows = 4096;
-  return tensor.shape.size() == 2 && tensor.shape[0] == tensor.shape[1] &&
-         tensor.shape[0] >= kFewestRows &&
+  return is_a_large_square(tensor) &&
          contains_any(code[tensor.made_by], {"zeros", "ones", "full", "eye", "to_dense"});
 }
 
@@ -130,6 +128,12 @@ bool has_a_row_for_each_index(const CodeTable& code, const Tensor& tensor) {
   constexpr std::uint64_t kFewestIndices = 1 << 16;
   return tensor.shape.size() == 2 && tensor.shape[0] >= kFewestIndices &&
          (code[tensor.made_by] == "aten::index" || code[tensor.made_by] == "aten::index_select");
+}
+
+bool is_a_large_square(const Tensor& tensor) {
+  constexpr std::uint64_t kFewestRows = 4096;
+  return tensor.shape.size() == 2 && tensor.shape[0] == tensor.shape[1] &&
+         tensor.shape[0] >= kFewestRows;
 }
 
 bool is_repeated(const CodeTable& code, const Tensor& tensor) {

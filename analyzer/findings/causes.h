@@ -69,6 +69,7 @@ std::optional<Cause> collected_outputs(const Evidence& evidence, const Failure& 
 // As x[source] makes of the features of a graph's nodes.
 bool has_a_row_for_each_index(const CodeTable& code, const Tensor& tensor);
 
+bool is_a_large_square(const Tensor& tensor);
 bool is_repeated(const CodeTable& code, const Tensor& tensor);
 
 // Why that tensor is large, and a way around it.

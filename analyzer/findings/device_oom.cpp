@@ -22,7 +22,7 @@ std::string place_of(const FailureReport& failure, const RunReport& run, bool is
     text = fmt::format(" in forward of step {}", is_first_step ? 1 : *moment.step);
   if (failure.module && !failure.module->empty())
     text += ", in module " + module_in_words(*failure.module);
-  if (failure.node) text += fmt::format(" ({})", *failure.node);
+  if (failure.node) text += fmt::format(" (autograd node {})", *failure.node);
   return text;
 }
 
@@ -210,11 +210,7 @@ void add_remedies(const Evidence& evidence, const Failure& failure,
   std::ranges::move(ranked_remedies(whole, causes.empty() ? std::nullopt : causes.back().width),
                     std::back_inserter(finding.fixes));
   if (failure.context.stage == Stage::training && std::ranges::any_of(causes, &Cause::is_growth)) {
-    for (Fix& fix : finding.fixes) {
-      if (fix.is_enough != true) continue;
-      fix.is_enough.reset();
-      fix.remark = "which only puts off the failure, as memory still grows";
-    }
+    only_put_off(finding.fixes);
     return;
   }
   const MemoryReport& need = whole.predictor.need().memory;

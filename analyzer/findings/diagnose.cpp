@@ -1,7 +1,11 @@
 #include "analyzer/findings/diagnose.h"
 
+#include "analyzer/code/containers.h"
 #include "analyzer/findings/detectors.h"
+#include "analyzer/findings/remedies.h"
 #include "analyzer/report/reruns.h"
+#include "analyzer/report/tensors.h"
+#include "text/words.h"
 
 namespace pinscope::analyzer {
 namespace {
@@ -44,6 +48,8 @@ void join(Finding& finding, Finding& leader) {
   const bool goes_first =
       is_a_limit(leader) &&
       (!is_of_the_gpu || (traits_of(finding.id).is_a_fault && finding.severity != Severity::info));
+  // What one evaluation collects has an end, so a smaller saving may well do.
+  if (goes_first && is_of_the_gpu && finding.grows_without_end) only_put_off(leader.fixes);
   std::vector<Fix> first = goes_first ? finding.fixes : leader.fixes;
   // The remedies of a full GPU have been ranked, and have all that tuning would offer.
   const bool has_them = is_of_the_gpu && !goes_first && traits_of(finding.id).is_of_whole_step &&
@@ -110,6 +116,29 @@ void drop_explained_growth(std::vector<Finding>& findings) {
   if (growth != findings.end() && explained >= growth->bytes / 2) findings.erase(growth);
 }
 
+void add_lines_that_keep(const CodeTable& code, Finding& finding) {
+  std::set<Insertion> insertions;
+  for (std::size_t id = 1; id < code.keepers().size(); ++id) {
+    const std::string words = in_words(code, static_cast<KeeperId>(id));
+    if (contains_any(" and " + finding.kept_by + " and ", {" and " + words + " and "}))
+      std::ranges::move(insertions_for(code, code.keepers()[id]),
+                        std::inserter(insertions, insertions.end()));
+  }
+  for (const auto& [site, container, functions] : insertions) {
+    const std::string_view text = code.source(site);
+    const SourceLocation line = {code[site.file], site.line,
+                                 std::string(text.substr(0, text.find("  #")))};
+    if (finding.where && finding.where->file == line.file && finding.where->line == line.line)
+      continue;
+    finding.evidence.push_back(fmt::format(
+        "{} {}, with `{}`.", short_place(line),
+        container == kCache           ? "declares the cache"
+        : container.ends_with(kHooks) ? "registers the hook"
+                                      : "adds to " + container.substr(container.starts_with('.')),
+        line.text));
+  }
+}
+
 void join_by_cause(std::vector<Finding>& findings) {
   std::vector<std::optional<FindingId>> wishes;
   wishes.reserve(findings.size());
@@ -147,6 +176,7 @@ std::vector<Finding> diagnose(const Job& job, const Report& report) {
     std::optional<Finding> finding = kDetectors[i](is_of_other_run ? *whole : evidence);
     if (!finding) continue;
     finding->id = static_cast<FindingId>(i);
+    add_lines_that_keep((is_of_other_run ? finished : job).code, *finding);
     if (is_of_other_run) {
       finding->tick = 0;
       if (index(finding->loader) >= job.loaders.size()) finding->loader = LoaderId::none;

@@ -1,11 +1,28 @@
 // A process is close to its limit of open files. Each shared tensor keeps one open.
 
 #include <bit>
+#include <queue>
 
 #include "analyzer/findings/detectors.h"
 #include "analyzer/report/describe.h"
 
 namespace pinscope::analyzer {
+
+namespace {
+
+std::uint64_t most_at_once(const Evidence& evidence, MemoryId memory) {
+  std::priority_queue<Tick, std::vector<Tick>, std::greater<>> deaths;
+  std::size_t most = 0;
+  for (const Lifetime& block : evidence.blocks()) {
+    if (block.memory != memory) continue;
+    while (!deaths.empty() && deaths.top() < block.born) deaths.pop();
+    deaths.push(block.died);
+    most = std::max(most, deaths.size());
+  }
+  return most;
+}
+
+}  // namespace
 
 std::optional<Finding> find_fd_limit(const Evidence& evidence) {
   const Job& job = evidence.job;
@@ -27,7 +44,9 @@ std::optional<Finding> find_fd_limit(const Evidence& evidence) {
   Bytes bytes = 0;
   for (const MemoryId id : job.memory_ids()) {
     if (job[id].space != Space::shared || job[id].host != fullest->host) continue;
-    segments = held_at_peak(job, id).blocks.size();
+    // The most tensors need not be there when the most bytes are.
+    segments =
+        std::max<std::uint64_t>(held_at_peak(job, id).blocks.size(), most_at_once(evidence, id));
     bytes = job[id].account.peaks.allocated;
   }
   const std::optional<LoaderId> loader = evidence.predictor.main_loader();

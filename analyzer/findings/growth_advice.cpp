@@ -44,6 +44,12 @@ Advice advice_on_growth(const Evidence& evidence, const Finding& finding,
   if (!series.is_from_graphs && finding.where &&
       contains_any(finding.where->text, {"deepcopy", "state_dict"}))
     return {"keep only the latest copy, or write the copies to disk", on_the_cpu};
+  // The innermost container does not hold the tensors, but objects that each keep one.
+  const std::size_t item = finding.kept_by.rfind("[*]");
+  if (!series.is_from_graphs && item != std::string::npos &&
+      finding.kept_by.substr(item).starts_with("[*]."))
+    return {"delete that attribute once it has been used, or keep fewer objects that have it",
+            on_the_cpu};
   return {
       finding.kept_by.empty()
           ? "keep a number or a running sum, not each tensor; or write them out as they come"

@@ -74,7 +74,9 @@ Finding describe_growth(const Evidence& evidence, const Growing& growing, const 
   const Process& process = evidence.job[source.process];
   const bool is_evaluation =
       source.stage == Stage::evaluation && samples.back().sign == StepSign::model_call;
-  const std::string_view turn = is_evaluation ? "call" : "step";
+  const bool is_by_calls = samples.back().sign == StepSign::model_call &&
+                           process.steps.best_sign() != StepSign::model_call;
+  const std::string_view turn = is_evaluation || is_by_calls ? "call" : "step";
 
   Finding finding = {.severity = held >= kWorthAWarning ? Severity::warning : Severity::info,
                      .space = source.space,
@@ -86,12 +88,22 @@ Finding describe_growth(const Evidence& evidence, const Growing& growing, const 
                                 !finding.kept_by.empty() ? "kept by " + finding.kept_by
                                 : lines.size() == 1 ? "from one line"
                                                     : fmt::format("from {} lines", lines.size()),
-                                human_bytes(each), is_evaluation ? "batch of evaluation" : "step",
+                                human_bytes(each),
+                                is_evaluation ? "batch of evaluation"
+                                : is_by_calls ? "call of the model"
+                                              : "step",
                                 process.worker_of ? ", in each worker" : "");
   finding.evidence.push_back(fmt::format(
       "It held {0} at {1} {2}, and {3}{4} at {1} {5}.", human_bytes(first), turn,
       samples.front().number, human_bytes(held),
       has_tensors(source.space) ? " in " + counted(blocks, "tensor") : "", samples.back().number));
+  const Steps passes(evidence, process, StepSign::backward);
+  if (is_by_calls && !is_evaluation && !passes.marks().empty() &&
+      passes.between(samples[begun + 1].tick, samples.back().tick) == 0) {
+    finding.evidence.emplace_back(
+        "It grows only after training, in calls that no backward pass follows. If those are a "
+        "validation, check that model.eval() comes first.");
+  }
   if (is_slowing) {
     finding.evidence.push_back(
         fmt::format("It has slowed to {} a {}, so it may level off.", human_bytes(lately), turn));
@@ -111,10 +123,12 @@ Finding describe_growth(const Evidence& evidence, const Growing& growing, const 
   const Bytes taken = peak != nullptr ? peak->memory.peaks.reserved + peak->memory.withheld : 0;
   if (peak != nullptr && peak->memory.capacity > taken && each != 0 && !is_slowing &&
       !is_quickening && evidence.recorded().on_card.failures.empty() && !is_evaluation) {
-    finding.evidence.push_back(
-        fmt::format("At this rate the GPU is full after {}.",
-                    counted((*peak->memory.capacity - taken) / each, "more step")));
+    finding.evidence.push_back(fmt::format(
+        "At this rate the GPU is full after {}.",
+        counted((*peak->memory.capacity - taken) / each, fmt::format("more {}", turn))));
   }
+  finding.grows_without_end =
+      !is_evaluation && !is_slowing && peak != nullptr && held > peak->memory.peaks.allocated / 2;
   if (series.was_collected && finding.kept_by.empty()) {
     finding.evidence.emplace_back(
         "Python's cycle collector freed them at exit, with the model. If nothing keeps them on "

@@ -14,6 +14,7 @@ namespace {
 
 constexpr double kLeastSeconds = 0.5;
 constexpr std::uint32_t kMostWorkers = 32;
+constexpr const char* kPrepareOnce = "prepare the samples once and store them, or do it on the GPU";
 
 // In seconds for each batch.
 struct Pace {
@@ -137,7 +138,7 @@ void add_slowest_lines(const Job& job, const Loader& loader, Finding& finding) {
   for (const auto& [time, site] : lines | std::views::take(kMostLines)) {
     const std::optional<SourceLocation> where = describe(job, site);
     if (!where || time < total / 6) continue;
-    finding.evidence.push_back(fmt::format("{} of that is at {}{}{}", share_of(time, total),
+    finding.evidence.push_back(fmt::format("{} of a fetch is at {}{}{}", share_of(time, total),
                                            short_place(*where), where->text.empty() ? "." : ": ",
                                            where->text));
   }
@@ -193,7 +194,14 @@ std::string cause_of_waiting(const Evidence& evidence, LoaderId id, const Pace& 
   const bool is_crowded_out = waits_for_cores && !is_in_transit && workers != 0 &&
                               workers <= cores_of(evidence, loader) &&
                               alone / workers <= pace.step * 4 / 3;
-  if (!cause.empty()) return cause;
+  if (!cause.empty()) {
+    if (pace.on_cpu / std::max(workers, 1U) > pace.step * 4 / 3) {
+      finding.evidence.emplace_back("Even with a core each, the workers would not keep up.");
+      add_slowest_lines(evidence.job, loader, finding);
+      finding.fixes.push_back(faster_fetches(kPrepareOnce, loader, pace, 0));
+    }
+    return cause;
+  }
   if (is_crowded_out) {
     cause = "other work had the cores";
     finding.severity = Severity::info;
@@ -233,8 +241,7 @@ std::string cause_of_waiting(const Evidence& evidence, LoaderId id, const Pace& 
           "More workers would not help: the job has {:.3g} {}. Nor would a faster disk.", cores,
           cores == 1 ? "core" : "cores"));
     }
-    finding.fixes.push_back(faster_fetches(
-        "prepare the samples once and store them, or do it on the GPU", loader, pace, 0));
+    finding.fixes.push_back(faster_fetches(kPrepareOnce, loader, pace, 0));
   }
   return cause;
 }

@@ -43,8 +43,11 @@ std::optional<Outlier> outlier_in(const Evidence& evidence, const OddStep& step)
   if (step.failure != nullptr && step.failure->context.phase == Phase::forward)
     now.push_back({{step.failure->context}, {.requested = step.failure->requested}});
   constexpr std::size_t kFirstTensors = 8;
-  const auto dimensions_of = [&](const Lifetime& block) {
-    return evidence.job.code.tensors[block.tensor].shape.size();
+  // The batch itself has the sizes that the user can bound. Failing that, the tensor with the most
+  // dimensions is the most like it.
+  const auto likeness_of = [&](const Lifetime& block) {
+    const std::size_t dimensions = evidence.job.code.tensors[block.tensor].shape.size();
+    return std::pair(dimensions >= 2 && belongs_to(block.purpose, Belonging::batch), dimensions);
   };
   const auto maker_of = [&](const Lifetime* block) {
     return evidence.job.code.tensors[block->tensor].made_by;
@@ -63,9 +66,8 @@ std::optional<Outlier> outlier_in(const Evidence& evidence, const OddStep& step)
                     [&](const Lifetime* each) { return maker_of(each) != maker_of(&block); });
     std::ranges::sort(blocks, {}, &Lifetime::requested);
     const Lifetime& largest = *quantile(blocks, step.ordinary_share);
-    // Of the first few, the one with the most dimensions is the most like the batch.
     if (block.requested > largest.requested / 100 * 105 &&
-        (!outlier || dimensions_of(block) > dimensions_of(outlier->block)))
+        (!outlier || likeness_of(block) > likeness_of(outlier->block)))
       outlier = {block, *blocks[blocks.size() / 2], largest};
     if (outlier && ++looked_at == kFirstTensors) break;
   }

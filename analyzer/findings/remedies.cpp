@@ -355,6 +355,14 @@ std::string idle_checkpointing(const Job& job) {
   return {};
 }
 
+void only_put_off(std::vector<Fix>& fixes) {
+  for (Fix& fix : fixes) {
+    if (fix.is_enough != true) continue;
+    fix.is_enough.reset();
+    fix.remark = "which only puts off the failure, as memory still grows";
+  }
+}
+
 std::vector<Fix> ranked_remedies(const Evidence& evidence, const std::optional<Width>& width) {
   return Ranking(evidence, width).rank();
 }

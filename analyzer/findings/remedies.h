@@ -12,4 +12,7 @@ std::vector<Fix> ranked_remedies(const Evidence& evidence, const std::optional<W
 // The class of a module whose own checkpointing is switched on, and does not run in eval mode.
 std::string idle_checkpointing(const Job& job);
 
+// Beside memory that goes on growing, none of them is known to be enough.
+void only_put_off(std::vector<Fix>& fixes);
+
 }  // namespace pinscope::analyzer

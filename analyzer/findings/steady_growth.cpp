@@ -171,7 +171,10 @@ std::optional<Finding> find_steady_growth(const Evidence& evidence) {
       found = growth(evidence, process,
                      Steps(evidence, process).until(first_near_peak(evidence, *peak)),
                      std::cref(is_collected));
-      if (found) found->evidence.emplace_back("It stops growing there.");
+      if (found) {
+        found->evidence.emplace_back("It stops growing there.");
+        found->grows_without_end = false;
+      }
     }
     // An evaluation after training makes no steps, and calls the model all the same.
     if (!found)

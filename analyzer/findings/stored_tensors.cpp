@@ -17,6 +17,8 @@ struct StoredKind {
 constexpr StoredKind kLoaded = {
     is_of_a_checkpoint, 10, "what was loaded from a file still holds",
     "load it with map_location=\"cpu\", and move only what a step needs"};
+// Moving it costs nothing, so where memory is short, far less of it is worth a word.
+constexpr StoredKind kLoadedOnAFullGpu = {kLoaded.includes, 50, kLoaded.subject, kLoaded.change};
 constexpr StoredKind kCopied = {
     is_a_spare_copy, 10, "what deepcopy() has made during training holds",
     "copy the state_dict() to the CPU instead, unless the job runs that copy"};
@@ -87,7 +89,7 @@ std::optional<Finding> find_stored_tensors(const Evidence& evidence) {
     return std::nullopt;
   std::optional<Finding> found = stored(evidence, *peak, kLoaded);
   // The others are often put there on purpose, so they are news only where memory is short.
-  for (const StoredKind& kind : {kCopied, kFromSetup}) {
+  for (const StoredKind& kind : {kCopied, kFromSetup, kLoadedOnAFullGpu}) {
     if (!found && evidence.is_short_of(*peak)) found = stored(evidence, *peak, kind);
   }
   return found;

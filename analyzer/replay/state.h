@@ -219,6 +219,8 @@ struct ProcessState {
 
   std::unordered_map<std::uint64_t, std::uint64_t> optimizer_steps;
   std::unordered_map<std::uint64_t, std::uint64_t> model_calls;
+  std::uint64_t last_model = 0;
+  std::uint64_t calls_in_a_row = 0;  // of that model
 };
 
 struct SharedSegment {

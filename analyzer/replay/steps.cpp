@@ -45,6 +45,19 @@ void count_steps_of(const Where& where, StepSign sign, std::uint64_t object, boo
   }
 }
 
+// A model that is called on its own for a while, as the next of an ensemble is, goes on from the
+// calls so far.
+void count_model_call(const Where& where, std::uint64_t model) {
+  constexpr std::uint64_t kCallsToTakeOver = 3;
+  ProcessState& state = where.state;
+  if (std::exchange(state.last_model, model) != model) state.calls_in_a_row = 0;
+  const bool takes_over = ++state.calls_in_a_row == kCallsToTakeOver;
+  const std::uint64_t so_far = where.process.steps[StepSign::model_call];
+  count_steps_of(where, StepSign::model_call, model, false, [&](std::uint64_t total) {
+    return takes_over && total < so_far ? so_far + kCallsToTakeOver : total + 1;
+  });
+}
+
 format::StepLevel level_of(const Job& job, const MemoryShare& share, Bytes peak) {
   return {traits_of(job[share.memory].space).allocator, share.device.value_or(0), peak,
           share.account.now.allocated, share.account.now.held()};
@@ -156,7 +169,7 @@ void apply(const Where& where, const format::Step& step) {
   } else if (step.source == format::StepSource::model_call && !where.thread.is_loading) {
     // Transforms are modules too, and a data set calls them for each sample.
     if (where.state.passes.empty()) show_phase_of_block(where, Phase::forward);
-    count(StepSign::model_call);
+    count_model_call(where, step.object);
   }
 }
 

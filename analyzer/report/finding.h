@@ -76,6 +76,7 @@ struct Finding {
   std::vector<std::string> evidence;
   std::vector<std::string> hints;  // which join the evidence, unless a fault explains it all
   std::vector<Fix> fixes;
+  bool grows_without_end = false;  // as far as the trace shows, and is most of its memory's peak
 
   // Another finding with the same cause, as part of which this one is shown.
   std::optional<FindingId> shown_with;

@@ -31,9 +31,15 @@ std::string_view layer_of(std::string_view path) {
 }
 
 std::string module_in_words(const std::string& path) {
-  const std::string first = path.substr(0, path.find('.'));
+  // Any but the largest model has its name and a colon in front.
+  const std::size_t colon = path.find(':');
+  const bool is_named = colon != std::string::npos;
+  const std::string within = is_named ? path.substr(colon + 1) : path;
+  const std::string first = within.substr(0, within.find('.'));
   const bool is_index = first == "*" || (!first.empty() && layer_of(first) == first);
-  return is_index ? fmt::format("model[{}]{}", first, path.substr(first.size())) : path;
+  return is_index ? fmt::format("{}[{}]{}", is_named ? path.substr(0, colon) : "model", first,
+                                within.substr(first.size()))
+                  : path;
 }
 
 std::string ModuleGroup::kind() const {

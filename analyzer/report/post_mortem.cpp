@@ -136,7 +136,8 @@ std::string why_unusable(const FreeBlocks& free) {
   add(free.in_small_segments, "is in segments that are each too small, and are never joined");
   add(free.in_private_pools, "is in the private pools of CUDA graphs");
   add(free.on_other_streams, "belongs to other streams");
-  add(free.in_other_pool, "is in the other of the pools for blocks below and above 1 MiB");
+  add(free.in_other_pool,
+      "is for requests of another size, as PyTorch keeps those below and above 1 MiB apart");
   return fmt::format("{}", fmt::join(reasons, "; "));
 }
 

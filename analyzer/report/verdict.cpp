@@ -127,8 +127,9 @@ std::string range_in_words(const Verdict& verdict) {
       human_bytes(*verdict.needs_at_most));
 }
 
-// "it needs 26.02 GiB, 4.06 GiB more than the card has"
-std::string need_in_words(const RunLoad& whole, const std::optional<Bytes>& limit) {
+// "it needs 26.02 GiB, 4.52 GiB more than the card has room for"
+std::string need_in_words(const RunLoad& whole, const std::optional<Bytes>& limit,
+                          const std::optional<Bytes>& room) {
   const Bytes needs = whole.load.peaks.allocated;
   const Bytes has = limit.value_or(whole.load.capacity);
   const std::string_view what = limit ? "its memory fraction allows" : "the card has";
@@ -139,6 +140,12 @@ std::string need_in_words(const RunLoad& whole, const std::optional<Bytes>& limi
                        human_bytes(needs), what, human_bytes(has),
                        was_growing ? "was stopped at that size, and may grow without end"
                                    : "got that far, and then failed for another reason");
+  }
+  if (!limit && room && needs > *room) {
+    return fmt::format(
+        "it needs {}, {} more than the card has room for beside CUDA itself, and on a larger card "
+        "it reserves {}",
+        human_bytes(needs), human_bytes(needs - *room), human_bytes(whole.load.peaks.reserved));
   }
   if (needs > has) {
     return fmt::format("it needs {}, {} more than {}, and on a larger card it reserves {}",
@@ -167,7 +174,7 @@ std::string misfit_in_words(const Job& job, const std::optional<GpuLoad>& load,
   }
   const std::optional<RunLoad> whole = rerun_load(job, format::Rerun::whole);
   if (!whole || fatal == nullptr || (misfit.empty() && !surely_exceeds(whole->load))) return misfit;
-  const std::string need = need_in_words(*whole, fatal->limit);
+  const std::string need = need_in_words(*whole, fatal->limit, usable_bytes(job, *fatal));
   return misfit.empty() ? need : fmt::format("{}. On this card, {}", need, misfit);
 }
 

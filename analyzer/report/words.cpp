@@ -50,6 +50,7 @@ std::string facts_of(const Report& report) {
                                        : "no end recorded";
   facts += ", " + human_seconds(run.seconds);
   if (run.steps > 0U) facts += ", " + counted(*run.steps, "step");
+  if (run.steps > 0U && run.steps_from == StepSign::model_call) facts += " (calls of a model)";
   const auto mains = std::ranges::count(report.processes, ProcessKind::main, &ProcessReport::kind);
   if (mains > 1) facts += fmt::format(", {} main processes", mains);
   if (!run.torch_version.empty()) facts += ", PyTorch " + run.torch_version;

@@ -71,6 +71,15 @@ Placed DeviceAllocator::allocate(Bytes requested, std::uint64_t stream) {
   return {piece->first, taken.bytes};
 }
 
+std::optional<Placed> DeviceAllocator::try_allocate(Bytes requested, std::uint64_t stream) {
+  const bool was_within = capacity_ && reserved_ <= *capacity_;
+  const Placed placed = allocate(requested, stream);
+  if (!was_within || reserved_ <= *capacity_) return placed;
+  free(placed.address);
+  empty_cache();
+  return std::nullopt;
+}
+
 void DeviceAllocator::free(std::uint64_t address) {
   auto piece = pieces_.find(address);
   const auto can_join = [&](Pieces::iterator other) {

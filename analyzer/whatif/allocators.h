@@ -23,6 +23,8 @@ class DeviceAllocator {
       : is_expandable_(is_expandable), capacity_(capacity), addresses_fall_(addresses_fall) {}
 
   Placed allocate(Bytes requested, std::uint64_t stream);
+  // None if it would take the allocator past its capacity.
+  std::optional<Placed> try_allocate(Bytes requested, std::uint64_t stream);
   void free(std::uint64_t address);
   void empty_cache();
   Bytes reserved() const { return reserved_; }

@@ -138,6 +138,27 @@ std::set<const ScenarioBlock*> collected_in(Scenario& scenario, Stage stage) {
   return collected;
 }
 
+// After the last backward pass, only calls of the model tell one pass from the next. What each
+// call replaces is as large as one pass, however long it lives.
+void add_collected_after_training(const Scenario& scenario,
+                                  std::set<const ScenarioBlock*>& collected) {
+  std::map<std::pair<ProcessId, StackId>, std::vector<const ScenarioBlock*>> series;
+  for (const ScenarioBlock& block : scenario.blocks) {
+    const auto passes = scenario.recorded.marks_of(block.process, StepSign::backward);
+    if (!passes.empty() && passes.back().tick < block.born && block.saved_from == 0)
+      series[{block.process, block.context.stack}].push_back(&block);
+  }
+  for (const auto& [place, blocks] : series) {
+    const auto calls = scenario.recorded.marks_of(place.first, StepSign::model_call);
+    const auto next =
+        std::ranges::upper_bound(calls, blocks.front()->born + 2 * kTickStep, {}, &StepMark::tick);
+    if (calls.end() - next < 2) continue;
+    const auto later = std::ranges::upper_bound(blocks, next[1].tick, {}, &ScenarioBlock::born);
+    if (later != blocks.end() && (*later)->born < blocks.front()->died)
+      collected.insert(blocks.begin(), blocks.end());
+  }
+}
+
 void scale(Scenario& scenario, double factor, std::span<const LoaderId> loaders,
            const std::function<bool(const ScenarioBlock&)>& is_exempt) {
   if (scenario.job.run.streams == 0)
@@ -185,7 +206,8 @@ void scale_batch(Scenario& scenario, double factor, std::span<const LoaderId> lo
 
 void scale_passes(Scenario& scenario, double factor, Stage stage,
                   std::span<const LoaderId> loaders) {
-  const std::set<const ScenarioBlock*> collected = collected_in(scenario, stage);
+  std::set<const ScenarioBlock*> collected = collected_in(scenario, stage);
+  if (stage == Stage::training) add_collected_after_training(scenario, collected);
   // The first step makes its input before any model has run, and so in setup.
   std::set<StackId> of_the_stage;
   for (const Lifetime& block : scenario.blocks) {

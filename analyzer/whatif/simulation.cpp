@@ -117,7 +117,7 @@ class Simulation {
 
  private:
   struct Placement : Placed {
-    Share* share = nullptr;
+    Share* share = nullptr;  // none for a workspace that found no room
     Tick taken = 0;
     Tick freed = 0;
   };
@@ -151,6 +151,15 @@ class Simulation {
     placed = {{0, block.allocated}, &share, now_};
     if (reserving_of(block) == Reserving::pinned_cache) {
       placed.bytes = share.pinned.allocate(block.requested);
+    } else if (reserving_of(block) == Reserving::device_cache &&
+               block.purpose == Purpose::estimated_workspace) {
+      // Where cuDNN's workspace finds no room, PyTorch picks an engine that does without.
+      const std::optional<Placed> found = share.device.try_allocate(block.requested, block.stream);
+      if (!found) {
+        placed = {};
+        return update_reserved(share, block);
+      }
+      static_cast<Placed&>(placed) = *found;
     } else if (reserving_of(block) == Reserving::device_cache) {
       static_cast<Placed&>(placed) = share.device.allocate(block.requested, block.stream);
     } else {
@@ -163,6 +172,7 @@ class Simulation {
   }
 
   void free(const ScenarioBlock& block, Placement& placed) {
+    if (placed.share == nullptr) return;
     Share& share = *placed.share;
     placed.freed = now_;
     if (reserving_of(block) == Reserving::pinned_cache) {

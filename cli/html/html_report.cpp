@@ -274,9 +274,8 @@ class Document {
     if (report_.loaders.empty()) return;
     std::vector<const analyzer::LoaderReport*> loaders = largest_loaders(report_, false);
     loaders.resize(std::min(loaders.size(), kMostLoaders));
-    add("<section id=loaders><h2>Loaders <span class=dim>the largest batch in each place, and the "
-        "pinned "
-        "blocks that it took</span></h2>");
+    add("<section id=loaders><h2>Loaders <span class=dim>each figure is the largest batch that was "
+        "there, in the pinned blocks that it took</span></h2>");
     for (const analyzer::LoaderReport* loader : loaders) {
       add("<h3>{}</h3><p class=dim>{}</p>", text_of(analyzer::title_of(*loader, report_.run)),
           text_of(facts_of(*loader)));

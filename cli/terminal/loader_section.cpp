@@ -55,8 +55,9 @@ void print_loader(Page& page, const ReportView& view, const LoaderReport& loader
   }
   print_slots(page, view, loader);
   const bool is_pinned = loader.in_use.allocated[index(Space::pinned)] != 0;
-  page.line({{is_pinned ? "  The largest batch in each place, and the pinned blocks that it took."
-                        : "  The largest batch in each place.",
+  page.line({{is_pinned ? "  Each figure is the largest batch that was there, in the pinned blocks "
+                          "that it took."
+                        : "  Each figure is the largest batch that was there.",
               Style::dim}});
 }
 
