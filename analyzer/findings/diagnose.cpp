@@ -40,6 +40,9 @@ int standing_of(const Fix& fix) {
 // Its fixes go to the finding that it is shown with, ahead of a limit's general ones.
 void join(Finding& finding, Finding& leader) {
   finding.shown_with = leader.id;
+  std::erase_if(finding.evidence, [&](const std::string& sentence) {
+    return std::ranges::count(leader.evidence, sentence) != 0;
+  });
   leader.severity = std::max(leader.severity, finding.severity);
   const bool is_of_the_gpu = leader.id == FindingId::device_oom && leader.space == Space::device;
   if (leader.id == FindingId::device_oom && !finding.fixes.empty()) {
