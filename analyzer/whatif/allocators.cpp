@@ -1,5 +1,6 @@
 #include "analyzer/whatif/allocators.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -52,7 +53,8 @@ void DeviceAllocator::map_pages(const Piece& piece, std::uint64_t address) {
 }
 
 Placed DeviceAllocator::allocate(Bytes requested, std::uint64_t stream) {
-  const Bytes size = round_up(requested, kAlignment);
+  // An empty piece would share its address with the next.
+  const Bytes size = std::max(kAlignment, round_up(requested, kAlignment));
   const PoolKey pool = {stream, size <= kLargestSmallRequest};
   const auto& list = free_[pool];
   const auto best = list.lower_bound({size, 0});

@@ -25,6 +25,13 @@ TEST(DeviceModel, HasThreeSizesOfSegment) {
   }
 }
 
+TEST(DeviceModel, GivesAnEmptyRequestTheSmallestBlock) {
+  DeviceAllocator device = usual_device();
+  const Placed empty = device.allocate(0, 0);
+  EXPECT_EQ(empty.bytes, 512);
+  EXPECT_NE(device.allocate(1, 0).address, empty.address);
+}
+
 TEST(DeviceModel, JoinsFreeNeighboursButNotAcrossStreams) {
   DeviceAllocator device = usual_device();
   const std::array halves = {device.allocate(8 * kMiB, 0), device.allocate(8 * kMiB, 0)};
