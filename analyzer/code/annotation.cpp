@@ -55,7 +55,7 @@ void read_sources(CodeTable& code) {
   const std::set<std::string> containers = containers_in(code);
   for (auto& [file, numbers] : wanted) {
     const std::vector<std::string> lines = lines_of(code, file);
-    if (own_files.contains(file)) {
+    if (!containers.empty() && own_files.contains(file)) {
       for (const Insertion& insertion : insertions_in(file, lines, containers)) {
         numbers.insert(insertion.site.line);
         code.insertions.insert(insertion);

@@ -120,10 +120,12 @@ void drop_explained_growth(std::vector<Finding>& findings) {
 }
 
 void add_lines_that_keep(const CodeTable& code, Finding& finding) {
+  if (finding.kept_by.empty()) return;
+  const std::string keepers = " and " + finding.kept_by + " and ";
   std::set<Insertion> insertions;
   for (std::size_t id = 1; id < code.keepers().size(); ++id) {
     const std::string words = in_words(code, static_cast<KeeperId>(id));
-    if (contains_any(" and " + finding.kept_by + " and ", {" and " + words + " and "}))
+    if (contains_any(keepers, {" and " + words + " and "}))
       std::ranges::move(insertions_for(code, code.keepers()[id]),
                         std::inserter(insertions, insertions.end()));
   }

@@ -127,7 +127,7 @@ std::string range_in_words(const Verdict& verdict) {
       human_bytes(*verdict.needs_at_most));
 }
 
-// "it needs 26.02 GiB, 4.52 GiB more than the card has room for"
+// "it needs 26.02 GiB, 4.35 GiB more than the card has room for"
 std::string need_in_words(const RunLoad& whole, const std::optional<Bytes>& limit,
                           const std::optional<Bytes>& room) {
   const Bytes needs = whole.load.peaks.allocated;
